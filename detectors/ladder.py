@@ -1,0 +1,146 @@
+"""From findings and what we did earlier to what we do now."""
+
+from collections.abc import Sequence
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from detectors.findings import Finding, Level
+from detectors.texts import advice_text, stop_text, warning_text
+
+Kind = Literal["advice", "warning", "stop", "release", "reset", "name"]
+Rung = Literal["pass", "nudge", "withhold", "short_circuit", "refuse"]
+
+NUDGES = ("advice", "warning")
+STOPS_BEFORE_REFUSAL = 3
+
+
+class Place(Protocol):
+    """Where a conversation stands."""
+
+    @property
+    def turns(self) -> int:
+        """Assistant messages so far, which is the number of the turn being asked for."""
+
+    @property
+    def position(self) -> int:
+        """Messages so far."""
+
+    @property
+    def news_at(self) -> int:
+        """`position` after the last message that was neither our stop nor a machine's prod."""
+
+
+class Entry(Struct, frozen=True, kw_only=True):
+    """Something that we or an operator did, before turn `turn`."""
+
+    kind: Kind
+    turn: int
+    position: int = 0
+    text: str = ""
+    count: int = 1  # how often a stop was sent at this position
+    finding: Finding | None = None
+
+
+class Verdict(Struct, frozen=True):
+    rung: Rung = "pass"
+    finding: Finding | None = None
+    text: str = ""
+    entry: Entry | None = None  # to be stored before acting; replaces its like at this position
+
+    @property
+    def stops(self) -> bool:
+        return self.rung not in ("pass", "nudge")
+
+
+PASS = Verdict()
+
+
+def before_asking(
+    place: Place,
+    findings: Sequence[Finding],
+    entries: Sequence[Entry],
+    *,
+    tools_forbidden: bool = False,
+) -> Verdict:
+    """The verdict on a request, given the findings on its history."""
+    findings = _gravest_first(findings, entries)
+    if not tools_forbidden:
+        standing = _standing_stops(place, entries)
+        if standing and (stopped_for := standing[-1].finding):
+            if sum(stop.count for stop in standing) >= STOPS_BEFORE_REFUSAL:
+                return _stop("refuse", stopped_for, place, entries)
+            if not stopped_for.by_chance:
+                return _stop("short_circuit", stopped_for, place, entries)
+        for finding in findings:
+            if _may_stop(finding, entries, by_turn=place.turns - 1):
+                return _stop("short_circuit", finding, place, entries)
+    for entry in entries:
+        if entry.kind in NUDGES and entry.turn == place.turns and findings:
+            return Verdict("nudge", entry.finding, entry.text)  # a retry
+    for finding in findings:
+        if finding.level >= Level.WARN and not _given(("warning",), finding, entries):
+            return _nudge("warning", finding, warning_text(finding), place)
+        if not _given(NUDGES, finding, entries):
+            return _nudge("advice", finding, advice_text(finding), place)
+    return PASS
+
+
+def after_answer(place: Place, findings: Sequence[Finding], entries: Sequence[Entry]) -> Verdict:
+    """The verdict on a reply, given the findings on what it proposes."""
+    for finding in _gravest_first(findings, entries):
+        if _may_stop(finding, entries, by_turn=place.turns):
+            return _stop("withhold", finding, place, entries)
+    return PASS
+
+
+def near_stop(findings: Sequence[Finding], entries: Sequence[Entry]) -> bool:
+    """Whether the next reply must be judged whole before the client sees any of it."""
+    return any(finding.level >= Level.WARN for finding in _gravest_first(findings, entries))
+
+
+def stopped_before(finding: Finding, entries: Sequence[Entry]) -> bool:
+    return any(entry.kind == "stop" and entry.turn >= finding.since for entry in entries)
+
+
+def _gravest_first(findings: Sequence[Finding], entries: Sequence[Entry]) -> list[Finding]:
+    """Leaves out the loops that an operator has released."""
+    released = max((entry.turn for entry in entries if entry.kind == "release"), default=-1)
+    return sorted((f for f in findings if f.since > released), key=lambda f: -f.level)
+
+
+def _standing_stops(place: Place, entries: Sequence[Entry]) -> list[Entry]:
+    lifted = max((e.turn for e in entries if e.kind in ("release", "reset")), default=-1)
+    return [
+        entry
+        for entry in entries
+        if entry.kind == "stop" and entry.position >= place.news_at and entry.turn > lifted
+    ]
+
+
+def _given(kinds: Sequence[str], finding: Finding, entries: Sequence[Entry]) -> bool:
+    return any(entry.kind in kinds and entry.turn > finding.since for entry in entries)
+
+
+def _may_stop(finding: Finding, entries: Sequence[Entry], by_turn: int) -> bool:
+    warned = any(e.kind == "warning" and finding.since < e.turn <= by_turn for e in entries)
+    return finding.level is Level.STOP and (warned or finding.unwarned)
+
+
+def _nudge(kind: Kind, finding: Finding, text: str, place: Place) -> Verdict:
+    entry = Entry(kind=kind, turn=place.turns, position=place.position, text=text, finding=finding)
+    return Verdict("nudge", finding, text, entry)
+
+
+def _stop(rung: Rung, finding: Finding, place: Place, entries: Sequence[Entry]) -> Verdict:
+    here = (e.count for e in entries if e.kind == "stop" and e.position == place.position)
+    text = stop_text(finding)
+    entry = Entry(
+        kind="stop",
+        turn=place.turns,
+        position=place.position,
+        text=text,
+        count=max(here, default=0) + 1,
+        finding=finding,
+    )
+    return Verdict(rung, finding, text, entry)

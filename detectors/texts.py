@@ -1,0 +1,29 @@
+"""What Loopfuse says to the model and to the person behind it."""
+
+from detectors.findings import Finding
+
+NUDGE_MARKER = "[Loopfuse notice]"
+STOP_MARKER = "[Loopfuse stopped this agent]"
+
+
+def advice_text(finding: Finding) -> str:
+    return (
+        f"{NUDGE_MARKER} {finding.reason} {finding.advice} "
+        "If the repetition is intended, carry on."
+    )
+
+
+def warning_text(finding: Finding) -> str:
+    return (
+        f"{NUDGE_MARKER} Last warning. {finding.reason} {finding.advice} "
+        "Doing the same again will end this run. If there is no other way, "
+        "tell the user what is blocking you."
+    )
+
+
+def stop_text(finding: Finding) -> str:
+    return (
+        f"{STOP_MARKER} {finding.reason} "
+        "To go on, send a new message that says what to do next. "
+        "If this was not a loop, exempt it in the Loopfuse policy."
+    )

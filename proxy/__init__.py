@@ -1,0 +1,1 @@
+"""Everything that touches the world. docs/architecture.md follows a request through it."""

@@ -1,0 +1,135 @@
+"""What the proxy needs from a wire format. It never asks which one it is carrying."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Protocol
+
+from msgspec import Raw, Struct
+
+from detectors.messages import Message
+
+Family = Literal["openai", "anthropic"]
+Placement = Literal["system", "user", "tool_result"]
+
+
+class Unreadable(Exception):
+    """Well-formed JSON that isn't shaped like this dialect. It is forwarded unjudged."""
+
+
+class Located(Struct, frozen=True):
+    """A message, and where the request holds it."""
+
+    message: Message
+    item: int  # index in `Request.items` of the last item that it came from
+    references: tuple[str, ...] = ()  # provider ids that stand in for its content
+
+
+class Splice(Struct, frozen=True):
+    """A nudge, to follow the message that ends in item `after`."""
+
+    after: int
+    text: str
+    placement: Placement
+
+
+class Usage(Struct, frozen=True):
+    input_tokens: int  # all of them, cached ones too
+    output_tokens: int  # all of them, reasoning too
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+
+class Reply(Struct, frozen=True):
+    """What a model answered.
+
+    Each choice equals the `Message` that reading it back from a later request gives, apart from
+    `reasoning` and `cut_off`.
+    """
+
+    choices: tuple[Message, ...] = ()
+    usage: Usage | None = None
+    model: str | None = None
+    ids: tuple[str, ...] = ()  # by which a later request can refer to it instead of carrying it
+    complete: bool = True  # false for a stream that has not ended properly, or ended in an error
+
+
+class Stop(Struct, frozen=True):
+    text: str
+    details: dict[str, Any]  # the top-level `loop_detected` object
+    plain: bool  # use the format's ordinary ending, not `loop_detected`
+    created: int
+    usage: Usage | None = None  # what a withheld reply cost
+
+
+class Seen(Struct, frozen=True):
+    """What one event of a stream is."""
+
+    # `call` carries part of a tool call. `last` tells the client that the reply is over, and
+    # so does everything after it. `usage` carries nothing else.
+    kind: Literal["other", "call", "usage", "last"] = "other"
+    text: str = ""  # new text of the first choice
+    reasoning: str = ""  # new reasoning of the first choice
+    calls_done: int = 0  # how many calls of the first choice are now known to be whole
+
+
+class Watcher(Protocol):
+    """Reads a copy of a streamed reply. Never raises on what an upstream sends."""
+
+    def see(self, event: bytes) -> Seen:
+        """Takes one whole event, as `sse.Splitter` cuts them."""
+
+    def reply(self) -> Reply:
+        """All that was seen so far."""
+
+    def ending(self, stop: Stop, *, held: int = 0) -> bytes:
+        """Events that end this stream properly with the stop's text.
+
+        The client has had every event that was seen, apart from the last `held`.
+        """
+
+
+class Request(Protocol):
+    """A request body, parsed no deeper than it has to be."""
+
+    model: str
+    stream: bool
+    items: Sequence[Raw]  # the history, less leading system prompts, as the client spelled it
+    conversation: str | None  # the client's own name for the conversation, if the body has one
+    parent: str | None  # the provider's id for history that comes before `items`
+    shared_history: bool  # the provider adds every reply to `parent`, withheld or not
+    forbids_tools: bool
+    needs_structure: bool  # a forced tool or a JSON schema: a text reply can't serve
+    lacks_usage: bool  # a stream that will report no usage unless we ask
+
+    def messages(self, start: int = 0) -> list[Located]:
+        """Reads `items[start:]`, where `start` is 0 or follows a user or tool message.
+
+        Items that are not understood are skipped. May raise `Unreadable`.
+        """
+
+    def body(self, splices: Sequence[Splice] = (), *, ask_usage: bool = False) -> bytes:
+        """What to send upstream, without any id that we minted.
+
+        With nothing to change, this is the very object that was read.
+        """
+
+    def read_reply(self, body: bytes) -> Reply:
+        """Reads a reply that was not streamed. May raise `Unreadable`."""
+
+    def watch(self) -> Watcher: ...
+
+    def stop_reply(self, stop: Stop) -> bytes:
+        """A whole reply: server-sent events if `stream`, else JSON."""
+
+
+class Dialect(Protocol):
+    name: str
+    family: Family
+    route: str  # how its paths end, such as `/chat/completions`
+
+    def read(self, body: bytes) -> Request:
+        """Raises `Refusal` (400) on malformed JSON, and `Unreadable` on the wrong shape."""
+
+    def error(
+        self, status: int, code: str, message: str, details: dict[str, Any] | None = None
+    ) -> bytes:
+        """An error body. `details` becomes its top-level `loop_detected` object."""

@@ -1,0 +1,90 @@
+"""What the proxy hands to the store. Times are Unix seconds; ids and keys are short ASCII."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from detectors.findings import Finding
+from detectors.ladder import Entry, Rung
+from detectors.messages import Message
+from proxy.dialects.protocol import Placement, Usage
+
+Content = Literal["full", "redacted", "none"]
+Mode = Literal["enforce", "shadow", "off"]
+Outcome = Literal[
+    "complete",
+    "rejected",  # we answered with an error that is no stop: bad input, no key
+    "client_left",
+    "upstream_unreachable",
+    "upstream_silent",
+    "upstream_broke",
+    "failed",  # a fault of our own
+]
+
+
+class LedgerEntry(Entry, frozen=True, kw_only=True):
+    """One per (key, kind, shadow): a later one replaces the earlier."""
+
+    key: str  # the message that it follows; for a release or a reset, the conversation's id
+    placement: Placement | None = None  # how a nudge was sent; None if it was not
+    anchor: str = ""  # the assistant message that opens a nudge's turn
+    policy: str = ""
+    shadow: bool = False
+
+
+class StoredMessage(Struct, frozen=True):
+    """Stored once per (conversation, key), however many requests carry it."""
+
+    key: str
+    parent: str  # the key of the message before it. A retry or a rewind makes a branch.
+    position: int  # messages before it
+    turn: int  # -1 before the first assistant message
+    message: Message
+
+
+class BlockedCall(Struct, frozen=True):
+    tool: str | None
+    arguments: str | None
+
+
+class Action(Struct, frozen=True, kw_only=True):
+    """A nudge or a stop, or in shadow mode one that would have been."""
+
+    rung: Rung
+    finding: Finding
+    text: str
+    last_warning: bool = False
+    placement: Placement | None = None
+    blocked: tuple[BlockedCall, ...] = ()  # at least one for a stop
+
+
+class RequestRecord(Struct, kw_only=True):
+    """All that one request adds to the audit log. Written once per `id`, whole or not at all."""
+
+    id: str
+    created_at: float
+    team: str
+    policy_version: str
+    mode: Mode
+    content: Content  # how much of the agent's text the store may keep; the record holds it all
+    method: str
+    path: str
+    dialect: str | None = None
+    conversation_id: str | None = None
+    model: str | None = None
+    stream: bool = False
+    judged: bool = False
+    turn: int | None = None  # the number of the turn that it asked for
+    head: str | None = None  # the key of the last message, the reply if the client got one
+    verdict: Literal["pass", "nudge", "stop"] = "pass"  # what was done: `pass` in shadow mode
+    status: int | None = None  # as sent to the client
+    outcome: Outcome = "complete"
+    error: str | None = None  # our own words
+    duration_ms: float = 0
+    first_byte_ms: float | None = None
+    upstream_calls: int = 0
+    usage: Usage | None = None
+    cost: float | None = None  # dollars; None if unknown, 0 if no upstream was called
+    messages: list[StoredMessage] = []
+    findings: list[Finding] = []
+    actions: list[Action] = []  # only new ones: not a nudge that is put back

@@ -1,0 +1,45 @@
+"""What the proxy needs from whatever answers a request."""
+
+from typing import Protocol
+
+from msgspec import Struct
+
+from proxy.dialects.protocol import Family
+
+Headers = list[tuple[bytes, bytes]]
+
+
+class Outgoing(Struct, frozen=True, kw_only=True):
+    method: str
+    path: str  # as the client spelled it, less `/t/TEAM`: `/v1/...` or Azure's `/openai/...`
+    query: str
+    headers: Headers  # end-to-end, with lower-case names; no host, length or `x-loopfuse-*`
+    body: bytes
+    family: Family
+    dialect: str | None  # the name of the dialect, on a judged route
+    model: str | None
+
+
+class Broken(Exception):
+    """The upstream's reply ended before it was whole."""
+
+
+class Answer(Protocol):
+    status: int
+    headers: Headers  # end-to-end, with lower-case names; content-length if the upstream sent it
+
+    async def read(self) -> bytes:
+        """The next bytes as they came, still compressed; empty at the end. May raise `Broken`."""
+
+    async def close(self) -> None:
+        """Always called. Cancels the upstream call if it is not over."""
+
+
+class Upstream(Protocol):
+    holds_key: bool  # we supply the provider's credentials, so the client's go no further
+
+    async def send(self, request: Outgoing) -> Answer:
+        """Returns once the status is known. Raises `Refusal`: 502 unreachable, 504 silent."""
+
+    def priced_as(self, model: str) -> str:
+        """The name under which the price table knows this model."""
