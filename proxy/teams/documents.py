@@ -1,0 +1,189 @@
+"""A YAML file checked against a pydantic model. Errors give the file, the line and a suggestion."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from proxy.errors import SetupError
+from proxy.logs import printable
+from proxy.teams.yaml_text import MAX_BYTES, BadYaml, Node, parse
+
+SUFFIXES = (".yaml", ".yml")
+MAX_PROBLEMS = 20
+
+Model = TypeVar("Model", bound=BaseModel)
+Data = dict[str, Any]
+Location = tuple[str | int, ...]
+
+_LISTS = ("list_type", "tuple_type", "set_type", "frozen_set_type")
+_MAPPINGS = ("dict_type", "model_type", "model_attributes_type", "dataclass_type")
+_CHOICES = ("literal_error", "enum")
+
+
+class BadDocument(SetupError):
+    """Reads as its first problem; `problems` has them all."""
+
+    def __init__(self, problems: Sequence[str]) -> None:
+        self.problems = list(dict.fromkeys(problems))[:MAX_PROBLEMS]
+        super().__init__(self.problems[0])
+
+
+class Document:
+    def __init__(self, name: str, content: bytes) -> None:
+        self.name = name
+        try:
+            self._root = parse(content)
+        except BadYaml as error:
+            raise BadDocument([printable(f"{name}:{error.line}: {error}")]) from None
+        if not isinstance(self._root.value, dict):
+            problem = 'expected lines of "key: value", with a space after the colon'
+            raise BadDocument([self.problem((), problem)])
+        self.data: Data = self._root.data()
+
+    def problem(self, location: Location, text: str) -> str:
+        """`text`, after the file and the line that is nearest to `location`."""
+        return printable(f"{self.name}:{self._find(location)[0].line}: {text}")
+
+    def validate(
+        self,
+        model: type[Model],
+        complete: Callable[[Data], Data] = lambda data: data,
+        at: Location = (),
+    ) -> Model:
+        """`complete` adds what the file inherits. `at` is where in the file the model's keys are.
+
+        What has only one meaning is mended in `data`: `Shadow`, a number for text, an empty section.
+        """
+        while True:
+            try:
+                return model.model_validate(complete(self.data))
+            except ValidationError as invalid:
+                errors = invalid.errors(include_url=False)
+            if not sum(self._mend(error, at) for error in errors):
+                problems = [self._explain(error, model, at) for error in errors[:MAX_PROBLEMS]]
+                raise BadDocument(problems)
+
+    def _find(self, location: Location) -> tuple[Node, Location]:
+        """Skips the parts that aren't in the file, such as pydantic's names for a union's arms."""
+        node, found = self._root, []
+        for part in location:
+            if _holds(node.value, part):
+                node = node.value[part]
+                found.append(part)
+        return node, tuple(found)
+
+    def _mend(self, error: ErrorDetails, at: Location) -> bool:
+        kind, value = error["type"], error["input"]
+        node, location = self._find((*at, *error["loc"]))
+        holder: Any = self.data
+        for part in location[:-1]:
+            holder = holder[part] if _holds(holder, part) else None
+        if not location or not _holds(holder, key := location[-1]) or holder[key] != value:
+            return False
+        if value is None and kind in _LISTS + _MAPPINGS and isinstance(holder, dict):
+            del holder[key]
+        elif kind == "string_type" and isinstance(value, int | float):
+            holder[key] = node.text
+        elif kind in _CHOICES and (word := _word(value)) != value and word in _choices(error):
+            holder[key] = word
+        else:
+            return False
+        return True
+
+    def _explain(self, error: ErrorDetails, model: type[BaseModel], at: Location) -> str:
+        kind, location = error["type"], (*at, *error["loc"])
+        if kind in ("extra_forbidden", "missing"):
+            parent, key = self._find(location[:-1])[1], str(location[-1])
+            under = f" under {dotted(parent)}" if parent else ""
+            if kind == "missing":
+                return self.problem(location, f'"{key}" is missing{under}')
+            hint = suggestion(key, _keys_at(model, error["loc"][:-1]))
+            return self.problem(location, f'unknown key "{key[:80]}"{under}{hint}')
+        where = dotted(self._find(location)[1] or location)
+        return self.problem(location, f"{where}: {_complaint(error)}".removeprefix(": "))
+
+
+def read_document(path: Path) -> Document:
+    return Document(str(path), read_bytes(path))
+
+
+def read_model(path: Path, model: type[Model]) -> Model:
+    """Raises `SetupError` with the file, the line and a suggestion."""
+    return read_document(path).validate(model)
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise BadDocument([printable(f"{path}: can't be read: {error.strerror}")]) from None
+
+
+def find_file(folder: Path, stem: str) -> Path | None:
+    """`stem.yaml` or `stem.yml`."""
+    found = [path for suffix in SUFFIXES if (path := folder / f"{stem}{suffix}").is_file()]
+    if len(found) > 1:
+        raise BadDocument([f"{found[0]}: {found[1].name} exists too; keep one of them"])
+    return found[0] if found else None
+
+
+def dotted(location: Location) -> str:
+    return "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in location).removeprefix(".")
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The end of a sentence about a word that isn't known."""
+    known = list(known)
+    if close := get_close_matches(word[:80].lower(), known, n=1):
+        return f'; did you mean "{close[0]}"?'
+    return f"; choose from {', '.join(known[:30])}" if known else ""
+
+
+def _holds(container: Any, part: str | int) -> bool:
+    if isinstance(container, list):
+        return isinstance(part, int) and part < len(container)
+    return isinstance(container, dict) and part in container
+
+
+def _word(value: Any) -> str:
+    # Tools that follow YAML 1.1 rewrite `off` as `false`.
+    return "off" if value is False else re.sub(r"[- ]", "_", str(value).strip().lower())
+
+
+def _choices(error: ErrorDetails) -> list[str]:
+    return re.findall(r"'([^']*)'", error.get("ctx", {}).get("expected", ""))
+
+
+def _complaint(error: ErrorDetails) -> str:
+    """Quotes only what was meant as one of a few words: any other value may be a secret."""
+    kind, value = error["type"], error["input"]
+    if value is None:
+        return "has no value"
+    if kind in _CHOICES and isinstance(value, str | int | float):
+        return f'unknown value "{str(value)[:40]}"{suggestion(str(value), _choices(error))}'
+    if kind in _LISTS:
+        return "should be a list, like [a, b]"
+    if kind in _MAPPINGS:
+        return 'should hold "key: value" lines, indented below it'
+    return re.sub(r"^(Value error, |Assertion failed, |Input |String )", "", error["msg"])
+
+
+def _keys_at(model: type[BaseModel], location: Location) -> dict[str, Any]:
+    keys = _keys_of(model)
+    for part in location:
+        if part in keys:
+            keys = _keys_of(keys[str(part)])
+    return keys
+
+
+def _keys_of(annotation: Any) -> dict[str, Any]:
+    """The fields of every model in a type, through lists, mappings and unions."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return {f.alias or name: f.annotation for name, f in annotation.model_fields.items()}
+    return {key: kind for inner in get_args(annotation) for key, kind in _keys_of(inner).items()}
