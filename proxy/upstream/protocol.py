@@ -39,7 +39,13 @@ class Upstream(Protocol):
     holds_key: bool  # we supply the provider's credentials, so the client's go no further
 
     async def send(self, request: Outgoing) -> Answer:
-        """Returns once the status is known. Raises `Refusal`: 502 unreachable, 504 silent."""
+        """Returns once the status is known.
+
+        Raises `Refusal`. For a 502 or a 504 its code is the audit outcome: `upstream_unreachable`,
+        `upstream_broke` or `upstream_silent`. With a 4xx, nothing was sent.
+        """
 
     def priced_as(self, model: str) -> str:
         """The name under which the price table knows this model."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,99 @@
+"""Turns a client's path into an upstream's URL, and never into one outside its base."""
+
+import re
+import unicodedata
+from urllib.parse import unquote, unquote_plus
+
+from yarl import URL
+
+from proxy.dialects.protocol import Family
+from proxy.errors import Refusal
+
+_PRINTABLE = re.compile(r"[!-\"$-~]*")  # ASCII, with no space and no `#`
+_STEERING = re.compile(r"[\x00-\x1f\x7f\\]|//|/\.\.?[\s.]*(?:[/;?#]|$)|%u[0-9a-fA-F]{4}")
+_MOST_DECODINGS = 4
+
+
+def parse_url(text: str) -> URL:
+    """Raises `ValueError` in words that never repeat the text, which may hold a password."""
+    try:
+        url = URL(text.strip())
+    except ValueError:
+        raise ValueError("is not a URL: check its host and port") from None
+    if url.scheme not in ("http", "https"):
+        raise ValueError("must start with http:// or https://")
+    if not url.raw_host or not _PRINTABLE.fullmatch(url.raw_host):
+        raise ValueError("names no valid host")
+    if url.raw_fragment:
+        raise ValueError("must not contain '#'; in a password, write it as %23")
+    return url
+
+
+def check_path(path: str) -> None:
+    """Refuses a path that any server on the way might resolve to somewhere else."""
+    if not (path.startswith(("/v1/", "/openai/")) or path == "/v1") or _steers(path):
+        raise Refusal(
+            400,
+            "invalid_path",
+            "The path must stay under /v1 or /openai: it may hold no dot segment, backslash, "
+            "doubled slash or control character, encoded or not.",
+        )
+
+
+def _steers(path: str) -> bool:
+    if "?" in path or not _PRINTABLE.fullmatch(path):
+        return True
+    # Each server on the way may decode once more.
+    for _ in range(_MOST_DECODINGS):
+        if _STEERING.search(path):
+            return True
+        try:
+            decoded = unicodedata.normalize("NFKC", unquote(path, errors="strict"))
+        except UnicodeDecodeError:
+            return True
+        if decoded == path:
+            return False
+        path = decoded
+    return True
+
+
+def parameter_name(pair: str) -> str:
+    return unquote_plus(pair.partition("=")[0])
+
+
+class Address:
+    """A base URL, as the family's own clients know it."""
+
+    def __init__(self, url: URL, family: Family) -> None:
+        self.origin = url.origin()  # safe to show: a path or a query may hold a token too
+        self._path = url.raw_path.rstrip("/")
+        if family == "anthropic" and not self._path.endswith("/v1"):
+            self._path += "/v1"
+        self._query = [pair for pair in url.raw_query_string.split("&") if pair]
+
+    def locate(self, path: str, query: str) -> URL:
+        check_path(path)
+        if not _PRINTABLE.fullmatch(query):
+            raise Refusal(400, "invalid_path", "The query holds a character that must be encoded.")
+        target = f"{self.origin}{self._path}{self._below_base(path)}"
+        if query := self._merged(query):
+            target += f"?{query}"
+        return URL(target, encoded=True)
+
+    def _below_base(self, path: str) -> str:
+        if path.startswith("/v1"):
+            return path.removeprefix("/v1")
+        if path.startswith("/openai/v1/") and self._path.endswith("/v1"):
+            return path.removeprefix("/openai/v1")
+        # Azure's clients spell out `/openai/deployments/D`. The base may end in some of that.
+        start = self._path.rfind("/openai")
+        shared = self._path[start:] if start >= 0 else ""
+        return path.removeprefix(shared) if path.startswith(shared + "/") else path
+
+    def _merged(self, query: str) -> str:
+        """The base URL's own parameters win over the client's."""
+        if not self._query:
+            return query
+        ours = set(map(parameter_name, self._query))
+        theirs = [pair for pair in query.split("&") if pair and parameter_name(pair) not in ours]
+        return "&".join(self._query + theirs)

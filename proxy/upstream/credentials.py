@@ -1,0 +1,78 @@
+"""Whose key goes upstream, and what a key of ours may be used for."""
+
+import re
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from proxy.errors import Refusal
+from proxy.upstream.address import parameter_name
+from proxy.upstream.protocol import Outgoing
+
+# Gives a request the credentials that it leaves with. May raise `Refusal`.
+Signer = Callable[[Outgoing], Outgoing]
+
+_INFERENCE = re.compile(
+    r"POST /(?:v1|openai(?:/v1|/deployments/[\w.:-]+)?)/"
+    r"(?:chat/completions|completions|responses(?:/compact|/input_tokens)?"
+    r"|messages(?:/count_tokens)?|embeddings|moderations|rerank"
+    r"|images/(?:generations|edits|variations)|audio/(?:speech|transcriptions|translations))/?"
+    r"|GET /(?:v1|openai(?:/v1)?)/models(?:/[^/]*)?"
+)
+# Lists of what may pass, since every gateway has names of its own for a key, an account or a host.
+_HARMLESS_HEADERS = re.compile(
+    rb"accept(?:-encoding)?|content-(?:type|encoding)|user-agent|via|trace(?:parent|state)"
+    rb"|anthropic-(?:version|beta)|openai-beta|idempotency-key|x-(?:client-)?request-id"
+    rb"|x-stainless-.*"
+)
+_HARMLESS_PARAMETERS = ("api-version", "beta", "limit", "after_id", "before_id")
+_KEY_HEADERS = (b"authorization", b"x-api-key", b"api-key")
+_ANTHROPIC_KEY = b"sk-ant-"
+
+
+def held_key(header: str, key: str) -> Signer:
+    """The operator's key replaces the client's, and opens nothing but inference."""
+    name = header.lower().encode()
+    ours = (name, (f"Bearer {key}" if name == b"authorization" else key).encode())
+
+    def sign(request: Outgoing) -> Outgoing:
+        if not _INFERENCE.fullmatch(f"{request.method} {request.path}"):
+            raise Refusal(
+                403,
+                "route_not_allowed",
+                "Loopfuse supplies this provider's key, so it relays inference routes only.",
+            )
+        headers = [pair for pair in request.headers if _HARMLESS_HEADERS.fullmatch(pair[0])]
+        query = (p for p in request.query.split("&") if parameter_name(p) in _HARMLESS_PARAMETERS)
+        return replace(request, headers=[*headers, ours], query="&".join(query))
+
+    return sign
+
+
+def only_anthropic_keys(request: Outgoing) -> Outgoing:
+    """For Anthropic as a default that nobody chose: the key may be meant for `--upstream`."""
+    keys = _keys(request)
+    if keys and not any(key.startswith(_ANTHROPIC_KEY) for key in keys):
+        raise Refusal(
+            401,
+            "wrong_upstream",
+            "This key is not one of Anthropic's, so Loopfuse did not send it there. If your "
+            "--upstream speaks Anthropic's format too, also give it as --anthropic-upstream.",
+        )
+    return request
+
+
+def no_anthropic_keys(request: Outgoing) -> Outgoing:
+    """For OpenAI as a default that nobody chose."""
+    if any(key.startswith(_ANTHROPIC_KEY) for key in _keys(request)):
+        raise Refusal(
+            401,
+            "wrong_upstream",
+            "This key is one of Anthropic's, so Loopfuse did not send it to OpenAI. To use it "
+            "with OpenAI's format, start Loopfuse with --upstream https://api.anthropic.com/v1.",
+        )
+    return request
+
+
+def _keys(request: Outgoing) -> list[bytes]:
+    return [value.rpartition(b" ")[2] for name, value in request.headers if name in _KEY_HEADERS]

@@ -1,0 +1,33 @@
+"""Headers that belong to one connection, and so end with it."""
+
+from collections.abc import Iterable
+
+from proxy.upstream.protocol import Headers
+
+_HOP_BY_HOP = frozenset(
+    {
+        b"connection",
+        b"expect",
+        b"keep-alive",
+        b"proxy-authenticate",
+        b"proxy-authorization",
+        b"proxy-connection",
+        b"te",
+        b"trailer",
+        b"transfer-encoding",
+        b"upgrade",
+    }
+)
+
+
+def end_to_end(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
+    """The headers that a proxy passes on, in order, with lower-case names."""
+    kept = []
+    named: list[bytes] = []
+    for spelled, value in headers:
+        name = spelled.lower()
+        if name not in _HOP_BY_HOP:
+            kept.append((name, value))
+        elif name == b"connection" and value != b"keep-alive":
+            named += (token.strip() for token in value.lower().split(b","))
+    return [header for header in kept if header[0] not in named] if named else kept

@@ -1,0 +1,132 @@
+"""Dollars from reported usage, by the price table that litellm ships. litellm is not imported."""
+
+import asyncio
+import logging
+import mmap
+import re
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec import MsgspecError, Raw, json
+
+from proxy.dialects.protocol import Usage
+
+log = logging.getLogger(__name__)
+
+_TABLE = "model_prices_and_context_window_backup.json"
+_LONG_CONTEXT = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
+_FINE_TUNED = re.compile(r"^(ft:[^:]+):.*")
+_OTHER_NAMES = {"ollama_chat": "ollama", "azure_ai": "azure"}
+# The table lists these sellers' models under a prefix, which their clients leave out.
+_SELLERS = {
+    "api.cerebras.ai": "cerebras/",
+    "api.deepinfra.com": "deepinfra/",
+    "api.deepseek.com": "deepseek/",
+    "api.fireworks.ai": "fireworks_ai/",
+    "api.groq.com": "groq/",
+    "api.mistral.ai": "mistral/",
+    "api.moonshot.ai": "moonshot/",
+    "api.together.xyz": "together_ai/",
+    "api.x.ai": "xai/",
+    "generativelanguage.googleapis.com": "gemini/",
+    "openai.azure.com": "azure/",
+    "openrouter.ai": "openrouter/",
+}
+
+
+def seller_at(host: str) -> str:
+    """The prefix under which the table lists the models that this host serves."""
+    return next((name for known, name in _SELLERS.items() if f".{host}".endswith(f".{known}")), "")
+
+
+class _Tier(NamedTuple):
+    """Dollars per token, for every token of a request with more than `above` input tokens."""
+
+    above: float
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+
+
+class _Price(NamedTuple):
+    seller: str
+    tiers: tuple[_Tier, ...]  # the longest context first
+
+
+class Prices:
+    def __init__(self) -> None:
+        self._table: dict[str, _Price] = {}
+
+    async def load(self) -> None:
+        """Until this is done, and if it fails, every cost is unknown."""
+        try:
+            self._table = await asyncio.to_thread(_read_table)
+        except (OSError, ValueError, MsgspecError) as error:
+            log.warning("Costs will be unknown: litellm's price table can't be read: %s", error)
+
+    def cost(self, model: str | None, usage: Usage | None) -> float | None:
+        if not model or usage is None or (price := self._find(model)) is None:
+            return None
+        read, written = usage.cache_read_tokens, usage.cache_write_tokens
+        if min(usage.input_tokens, usage.output_tokens, read, written) < 0:
+            return None
+        tier = next(tier for tier in price.tiers if usage.input_tokens > tier.above)
+        return (
+            max(usage.input_tokens - read - written, 0) * tier.input
+            + read * tier.cache_read
+            + written * tier.cache_write
+            + usage.output_tokens * tier.output
+        )
+
+    def _find(self, model: str) -> _Price | None:
+        if price := self._table.get(model) or self._table.get(_FINE_TUNED.sub(r"\1", model)):
+            return price
+        seller, _, name = model.partition("/")
+        seller = _OTHER_NAMES.get(seller, seller)
+        price = self._table.get(f"{seller}/{name}") or self._table.get(name)
+        # Another seller's price for the same model would be a guess.
+        return price if price and name and price.seller.startswith(seller) else None
+
+
+def _read_table() -> dict[str, _Price]:
+    """Entry by entry: the whole table as objects would take 20 MB, and hold the GIL meanwhile."""
+    spec = find_spec("litellm")
+    if spec is None or spec.origin is None:
+        raise FileNotFoundError("litellm is not installed")
+    with Path(spec.origin).with_name(_TABLE).open("rb") as file:
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    table = {}
+    shared: dict[_Price, _Price] = {}
+    for name, raw in json.decode(mapped, type=dict[str, Raw]).items():
+        try:
+            price = _price(json.decode(raw))
+        except (KeyError, TypeError, ValueError, AttributeError):
+            continue  # not priced by the token
+        table[name] = shared.setdefault(price, price)
+    return table
+
+
+def _price(entry: dict[str, Any]) -> _Price:
+    if ranges := entry.get("tiered_pricing"):
+        tiers = [_tier(rates["range"][0], rates) for rates in ranges]
+    else:
+        tiers = [_tier(0, entry)]
+        for found in filter(None, map(_LONG_CONTEXT.fullmatch, entry)):
+            dearer = {key.removesuffix(found[1]): entry[key] for key in entry if found[1] in key}
+            tiers.append(_tier(int(found[2]) * 1000, entry | dearer))
+    tiers.sort(reverse=True)
+    return _Price(entry["litellm_provider"], (*tiers[:-1], tiers[-1]._replace(above=-1)))
+
+
+def _tier(above: float, rates: dict[str, Any]) -> _Tier:
+    plain = float(rates["input_cost_per_token"])
+    read = rates.get("cache_read_input_token_cost", rates.get("input_cost_per_token_cache_hit"))
+    return _Tier(
+        above,
+        plain,
+        float(rates["output_cost_per_token"]),
+        plain if read is None else float(read),
+        float(rates.get("cache_creation_input_token_cost") or plain),
+    )

@@ -1,0 +1,70 @@
+"""upstreams.yaml: which models go where."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from proxy.dialects.protocol import Family
+from proxy.packaged import CONFIG
+from proxy.teams.documents import find_file, read_model
+from proxy.upstream.address import parse_url
+
+
+class Route(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    models: list[str] = Field(min_length=1)
+    url: str | None = None
+    family: Family | None = None
+    api_key_env: str | None = None
+    api_key_header: str | None = Field(None, pattern=r"^[A-Za-z0-9-]+$")
+    provider: str | None = Field(None, pattern=r"^[a-z0-9_-]+$")
+    provider_model: str | None = None
+    options: dict[str, Any] = {}
+    priced_as: str | None = None
+
+    @field_validator("models", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
+
+    @field_validator("url")
+    @classmethod
+    def _is_url(cls, value: str | None) -> str | None:
+        return value and str(parse_url(value))
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _is_variable(cls, value: str | None) -> str | None:
+        if value is not None and not (value.isascii() and value.isidentifier()):
+            raise ValueError("must be the name of an environment variable, not the key itself")
+        return value
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if self.provider:
+            if self.family or self.api_key_header:
+                raise ValueError('"family" and "api_key_header" are for routes without "provider"')
+            if "api_key" in self.options:
+                raise ValueError(
+                    'keep the key out of this file: name its variable in "api_key_env"'
+                )
+        elif not self.url:
+            raise ValueError('a route needs a "url" to relay to, or a litellm "provider"')
+        elif self.provider_model or self.options:
+            raise ValueError('"provider_model" and "options" are for routes with a "provider"')
+        elif self.api_key_header and not self.api_key_env:
+            raise ValueError('"api_key_header" needs "api_key_env"')
+        return self
+
+
+class RouteFile(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    routes: list[Route] | None = None
+
+
+def read_routes(config_dir: Path | None) -> list[Route]:
+    path = find_file(config_dir, "upstreams") if config_dir else None
+    return read_model(path or CONFIG / "upstreams.yaml", RouteFile).routes or []
