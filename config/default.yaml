@@ -42,3 +42,134 @@ audit:
   # full | redacted (secrets masked) | none
   content: redacted
   keep_days: 30
+
+# By tool name or pattern: exempt, waits, ignore_args, detectors. Every entry that matches applies.
+tools: {}
+
+# Each detector nudges at `nudge_at` and stops at `stop_at` (null: never). With `patient: false`
+# it counts literally, and with `adaptive: false` the length of the conversation doesn't matter.
+detectors:
+  # The same call again. Counts turns.
+  repeat:
+    enabled: true
+    nudge_at: 3
+    stop_at: 6
+    patient: true
+    adaptive: true
+    # call_and_result | call | state | target | tool
+    signature: call_and_result
+    # Count within this many turns; null: in a row.
+    window: null
+
+  # The same call meeting the same result, adjacent or not. Counts turns.
+  no_progress:
+    enabled: true
+    nudge_at: 3
+    stop_at: 6
+    patient: true
+    adaptive: true
+    window: 64
+
+  # A B C A B C. Counts laps.
+  cycle:
+    enabled: true
+    nudge_at: 3
+    stop_at: 4
+    patient: true
+    adaptive: true
+    signature: call_and_result
+    min_period: 2
+    max_period: 32
+
+  # Reworded calls that bring nothing new. Counts turns.
+  similar:
+    enabled: true
+    nudge_at: 4
+    stop_at: 8
+    patient: true
+    adaptive: true
+    window: 16
+    threshold: 0.6
+    equal_arguments: null
+    compare_results: true
+    # null (TF-IDF), model2vec, or the name of a plug-in
+    embeddings: null
+
+  # One failure under drifting arguments or sibling tools. Counts turns.
+  same_error:
+    enabled: true
+    nudge_at: 4
+    stop_at: 9
+    patient: true
+    adaptive: true
+    window: 16
+
+  # One file edited again and again while its check keeps failing. Counts edits.
+  same_target:
+    enabled: true
+    nudge_at: 5
+    stop_at: null
+    patient: true
+    adaptive: true
+    window: 64
+    arguments: [path, file_path, filepath, file, filename, file_name, target_file, target,
+                notebook_path, absolute_path, url, uri]
+
+  # Talk that goes nowhere. Counts turns.
+  stagnation:
+    enabled: true
+    nudge_at: 6
+    stop_at: null
+    patient: true
+    adaptive: true
+    threshold: 0.85
+    embeddings: null
+    turns_without_action: 5
+
+  # One reply that repeats a passage or a call without end. Counts repeats within the reply.
+  degenerate_output:
+    enabled: true
+    nudge_at: 8
+    stop_at: 20
+    # Text is cut off only once the repeats fill this many characters,
+    min_characters: 4096
+    # and tables, code and other data this many.
+    min_data_characters: 32768
+
+  # A risk level by tool calls. It nudges only from the level that `nudge_from` names.
+  context_budget:
+    warning_at: 100
+    danger_at: 300
+    critical_at: 500
+    nudge_from: null
+
+  # Installed detectors to switch on, by name: {NAME: {nudge_at: 3, stop_at: null, options: {}}}
+  plugins: {}
+
+# Noise that doesn't make a result new.
+masks:
+  uuids: true
+  timestamps: true
+  hashes: true
+  durations: true
+  receipts: true
+  keys: [request_id, req_id, session_id, trace_id, span_id, correlation_id, chunk_id, call_id,
+         idempotency_key, nonce, etag, pid, timestamp, ts, attempt, retry_count, retry_after*,
+         uptime*, elapsed*, took*, duration*, latency*, wall_time*, "*_ms"]
+  # Your own, in RE2 syntax. These apply to arguments too.
+  patterns: []
+  # Off, because a new id in a call is usually a new target.
+  arguments: false
+
+patience:
+  # A repeated success gets this many times the thresholds of a repeated error.
+  success: 1.3
+  # A loop that sleeps, backs off or is told to retry gets these, counted in polls.
+  waiting: {nudge_at: 8, stop_at: 60}
+  # A clock in a prompt or result that has moved this far shows a schedule or a wait.
+  schedule_seconds: 60
+
+# Multiplies thresholds by the conversation's length: [{from_calls: 200, factor: 0.7}]
+adaptive: []
+
+rules: []
