@@ -1,0 +1,8 @@
+"""The database: what happened (the audit log) and what we did about it (the ledger).
+
+Writing the audit log: `records` come to `audit`, which passes them through `content` (and
+`secrets`), then to `rows`, or to `spool` while the database is away. `retention` deletes them.
+Reading it: `queries` and `timeline`, and `what_if` to judge it again.
+The ledger: `ledger` and `ledger_rows`.
+Under both: `tables`, `database`, `bulk`, and `lane`, whose threads do all the waiting.
+"""

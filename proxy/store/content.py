@@ -1,0 +1,130 @@
+"""What of a record may be kept. Nothing reaches the spool or the database but through here.
+
+Whatever comes in, what comes out is something that both databases take.
+"""
+
+import math
+import re
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from detectors.findings import Finding
+from detectors.messages import Call, Message
+from proxy.dialects.protocol import Usage
+from proxy.store.records import Action, BlockedCall, Content, RequestRecord, StoredMessage
+from proxy.store.secrets import masked
+
+LONGEST_TEXT = 200_000  # characters
+LONGEST_SENTENCE = 4_000
+LONGEST_NAME = 256
+MOST_TOKENS = 1 << 40  # leaves room to add them up in 64 bits
+MOST_TURNS_LISTED = 100  # or a long loop's findings would grow with the square of its turns
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def kept(record: RequestRecord) -> RequestRecord:
+    text = _TEXT[record.content]
+    return replace(
+        record,
+        team=_name(record.team),
+        conversation_id=record.conversation_id and _name(record.conversation_id),
+        method=_name(record.method),
+        path=_name(record.path.partition("?")[0]),  # some providers take their key in the query
+        model=record.model and _name(record.model),
+        error=record.error and masked(_sentence(record.error)),
+        usage=_believable(record.usage),
+        cost=record.cost if record.cost is not None and math.isfinite(record.cost) else None,
+        messages=[_message(stored, text) for stored in record.messages],
+        findings=[_finding(finding) for finding in record.findings],
+        actions=[_action(action, record.content) for action in record.actions],
+    )
+
+
+def storable(text: str, longest: int = LONGEST_TEXT) -> str:
+    """Cut to length, with U+FFFD for each NUL and lone surrogate."""
+    if len(text) > longest:
+        head = text[:longest]
+        # End at a space if one is near: half a secret would no longer be recognised.
+        space = max(head.rfind(gap, longest - longest // 100) for gap in " \n")
+        head = head[:space] if space > 0 else head
+        text = f"{head} [cut: {len(text) - len(head)} more characters]"
+    if "\0" not in text and (text.isascii() or _encodable(text)):
+        return text
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def _encodable(text: str) -> bool:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return False
+    return True
+
+
+def _name(text: str) -> str:
+    return storable(text, LONGEST_NAME)
+
+
+def _sentence(text: str) -> str:
+    return storable(text, LONGEST_SENTENCE)
+
+
+_TEXT: dict[Content, Callable[[str], str]] = {
+    "full": storable,
+    "redacted": lambda text: text and masked(storable(text)),
+    "none": lambda text: "",
+}
+
+
+def _believable(usage: Usage | None) -> Usage | None:
+    if usage is None:
+        return None
+    counts = (
+        usage.input_tokens,
+        usage.output_tokens,
+        usage.cache_read_tokens,
+        usage.cache_write_tokens,
+    )
+    return usage if min(counts) >= 0 and max(counts) < MOST_TOKENS else None
+
+
+def _message(stored: StoredMessage, text: Callable[[str], str]) -> StoredMessage:
+    message = stored.message
+    calls = [Call(_name(c.name), text(c.arguments), _name(c.id)) for c in message.calls]
+    message = Message(
+        message.role,
+        text(message.text),
+        text(message.reasoning),
+        tuple(calls),
+        _name(message.call_id),
+        message.failed,
+        message.media,
+        message.cut_off,
+    )
+    return StoredMessage(stored.key, stored.parent, stored.position, stored.turn, message)
+
+
+def _finding(finding: Finding) -> Finding:
+    return replace(
+        finding,
+        detector=_name(finding.detector),
+        tool=finding.tool and _name(finding.tool),
+        fingerprint=_name(finding.fingerprint),
+        turns=finding.turns[-MOST_TURNS_LISTED:],
+        reason=_sentence(finding.reason),
+        advice=_sentence(finding.advice),
+    )
+
+
+def _action(action: Action, content: Content) -> Action:
+    blocked = tuple(
+        BlockedCall(
+            call.tool and _name(call.tool),
+            None if content == "none" else call.arguments and _TEXT[content](call.arguments),
+        )
+        for call in action.blocked
+    )
+    finding = _finding(action.finding)
+    return replace(action, finding=finding, text=storable(action.text), blocked=blocked)

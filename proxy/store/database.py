@@ -1,0 +1,223 @@
+"""Connecting to SQLite or Postgres, and bringing its schema up to date."""
+
+import logging
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import platformdirs
+import xxhash
+from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
+
+from proxy.errors import SetupError
+from proxy.packaged import MIGRATIONS
+
+log = logging.getLogger(__name__)
+
+REVISIONS = sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
+MIGRATION_LOCK = 0x6C6F6F70_0001
+SQLITE_BUSY_SECONDS = 5
+MIGRATION_WAIT_SECONDS = 60
+# Notice a server that has vanished within seconds. The URL can override each.
+POSTGRES_DEFAULTS = {
+    "application_name": "loopfuse",
+    "client_encoding": "utf8",
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "2",
+    "tcp_user_timeout": "15000",
+}
+EXPECTED = "use sqlite:///PATH or postgresql://USER:PASSWORD@HOST/NAME"
+
+
+class Unreachable(SetupError):
+    """The database may well be there later."""
+
+
+class Database:
+    def __init__(self, url: str | None) -> None:
+        parsed = _parse(url or f"sqlite:///{_data_folder() / 'loopfuse.db'}")
+        self.file = Path(parsed.database or "") if parsed.drivername == "sqlite" else None
+        self.shown_url = f"sqlite:///{self.file}" if self.file else _without_secrets(parsed)
+        self.engine = _sqlite_engine(parsed) if self.file else _postgres_engine(parsed)
+        self._current = False
+
+    @property
+    def spool_file(self) -> Path:
+        """Where this machine keeps rows that the database could not take yet."""
+        folder = os.environ.get("LOOPFUSE_SPOOL_DIR")
+        if self.file and not folder:
+            return self.file.with_name(f"{self.file.name}.spool")
+        name = xxhash.xxh3_64_hexdigest(os.fsencode(self.shown_url))
+        return Path(folder or _data_folder()) / f"{name}.spool"
+
+    def upgrade(self) -> None:
+        """Migrates, for a server that is starting.
+
+        An outage must not keep a replica down, while a wrong URL should. A database that has a
+        spool on this machine has been reached from here before, so its URL is right.
+        """
+        try:
+            self.migrate()
+        except Unreachable as problem:
+            if self.file or not self.spool_file.exists():
+                raise
+            log.warning("%s; starting without it", problem)
+        if not self.file:
+            with suppress(OSError):  # the spool reports this if it is ever needed
+                create_private(self.spool_file)
+
+    def migrate(self) -> None:
+        """Creates the schema or brings it up to date. Any number of processes may, at once."""
+        with self.explained():
+            if self.file:
+                create_private(self.file)
+            outdated = self.version() != REVISIONS[-1]
+            deadline = time.monotonic() + MIGRATION_WAIT_SECONDS
+            while True:
+                try:
+                    self._migrate(outdated)
+                    break
+                except OperationalError as error:
+                    if "database is locked" not in cause(error) or time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.05)
+        self._current = True
+
+    def version(self) -> str | None:
+        """The schema's revision, or None if it has none yet. Refuses one that it doesn't know."""
+        if self.file and not self.file.exists():
+            return None
+        with self.explained(), self.engine.connect() as connection:
+            return self._version(connection)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        if not self._current:
+            self.migrate()
+        with self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self, *, durable: bool = False) -> Iterator[Connection]:
+        """A transaction. Every commit outlasts the process; a `durable` one, a power cut too."""
+        with self.read() as connection:
+            if self.file:
+                connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turns the database's errors into one line for a person."""
+        try:
+            yield
+        except (DBAPIError, OSError) as error:
+            kind = Unreachable if isinstance(error, OperationalError) else SetupError
+            raise kind(f"can't use the database {self.shown_url}: {cause(error)}") from error
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _version(self, connection: Connection) -> str | None:
+        if not inspect(connection).has_table("alembic_version"):
+            return None
+        version = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+        if version is not None and version not in REVISIONS:
+            raise SetupError(
+                f"the database {self.shown_url} has schema {version!r}, from a newer release or "
+                f"another program; this release knows up to {REVISIONS[-1]!r}. "
+                "Upgrade Loopfuse, or choose another --database"
+            )
+        return version
+
+    def _migrate(self, outdated: bool) -> None:
+        with self.engine.connect() as connection:
+            if outdated:
+                lock = f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if self.file else lock)
+                if self._version(connection) != REVISIONS[-1]:
+                    _run_alembic(connection)
+                connection.commit()
+            if self.file:  # lets readers and the writer work at the same time
+                connection.exec_driver_sql("PRAGMA journal_mode=WAL").all()
+
+
+def cause(error: BaseException) -> str:
+    """What went wrong, in one line and without the statement or its values."""
+    original = getattr(error, "orig", None) or error
+    return str(original).strip().partition("\n")[0] or type(original).__name__
+
+
+def create_private(file: Path) -> None:
+    """SQLite gives its side files the permissions of the main one."""
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Never open a file that exists: closing it would drop this process's SQLite locks on it.
+    with suppress(FileExistsError):
+        file.touch(mode=0o600, exist_ok=False)
+
+
+def _data_folder() -> Path:
+    return platformdirs.user_data_path("loopfuse", appauthor=False)
+
+
+def _parse(url: str) -> URL:
+    try:
+        parsed = make_url(url.strip())
+    except (ArgumentError, ValueError):
+        raise SetupError(f"--database is not a database URL; {EXPECTED}") from None
+    backend = parsed.get_backend_name().lower()
+    if backend in ("postgresql", "postgres"):
+        if "@" in (parsed.host or ""):
+            raise SetupError("--database has an @ in its password; write it as %40")
+        return parsed.set(drivername="postgresql")
+    if backend != "sqlite":
+        raise SetupError(f"--database can't be a {backend} URL; {EXPECTED}")
+    if parsed.host or parsed.database in (None, "", ":memory:"):
+        raise SetupError(
+            "--database needs a file: sqlite:///relative/path.db or sqlite:////absolute/path.db"
+        )
+    return URL.create("sqlite", database=str(Path(parsed.database or "").expanduser().absolute()))
+
+
+def _without_secrets(url: URL) -> str:
+    """Only what says which database it is, so that a new password keeps the same spool."""
+    place = {
+        key: url.query[key] for key in ("host", "port", "dbname", "service") if key in url.query
+    }
+    return str(
+        URL.create(url.drivername, url.username, None, url.host, url.port, url.database, place)
+    )
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    engine = create_engine(url, hide_parameters=True, connect_args={"timeout": SQLITE_BUSY_SECONDS})
+
+    @event.listens_for(engine, "connect")
+    def limit_log(connection: sqlite3.Connection, _: object) -> None:
+        connection.execute(f"PRAGMA journal_size_limit={64 << 20}")
+
+    return engine
+
+
+def _postgres_engine(url: URL) -> Engine:
+    url = url.set(drivername="postgresql+psycopg", query={**POSTGRES_DEFAULTS, **url.query})
+    try:
+        return create_engine(url, hide_parameters=True)
+    except ArgumentError as error:
+        raise SetupError(f"--database: {cause(error)}") from None
+
+
+def _run_alembic(connection: Connection) -> None:
+    logging.getLogger("alembic").setLevel(logging.WARNING)
+    from alembic import command, config
+
+    settings = config.Config(attributes={"connection": connection})
+    settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(settings, "head")

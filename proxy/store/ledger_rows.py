@@ -1,0 +1,157 @@
+"""The ledger's rows, and the statements that read and write them."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Self
+
+import msgspec
+import xxhash
+import zstandard
+from msgspec import Struct
+from sqlalchemy import Connection, bindparam, select, text
+
+from proxy.store.bulk import GREATEST, LEAST, NEW, SUM, insert_all, on_conflict
+from proxy.store.records import LedgerEntry
+from proxy.store.tables import ledger, ledger_checkpoints, ledger_links, ledger_spending
+
+KEYS_AT_ONCE = 5000
+
+
+class Kept(Struct, frozen=True):
+    entry: LedgerEntry
+    written_at: float  # of two for the same place, the later counts
+    expires_at: float
+
+
+class Checkpoint(Struct, frozen=True):
+    state: bytes
+    expires_at: float
+
+
+class Spending(Struct, frozen=True):
+    tokens: int
+    dollars: float
+    started_at: float
+    expires_at: float
+
+    def plus(self, later: Self) -> "Spending":
+        tokens, dollars = self.tokens + later.tokens, self.dollars + later.dollars
+        return Spending(tokens, dollars, self.started_at, later.expires_at)
+
+
+class Changes(Struct):
+    """What is yet to be written."""
+
+    entries: dict[tuple[str, str, bool], Kept] = {}
+    checkpoints: dict[str, Checkpoint] = {}
+    spending: dict[str, Spending] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self.entries or self.checkpoints or self.spending)
+
+    def add(self, later: Self) -> None:
+        self.entries |= later.entries
+        self.checkpoints |= later.checkpoints
+        for conversation, more in later.spending.items():
+            earlier = self.spending.get(conversation)
+            self.spending[conversation] = earlier.plus(more) if earlier else more
+
+
+_LATER_ENTRY = on_conflict(
+    ledger,
+    where="excluded.written_at >= ledger.written_at",
+    entry=NEW,
+    written_at=NEW,
+    expires_at=NEW,
+)
+_LATER_LINK = on_conflict(ledger_links, checkpoint_id=NEW, expires_at=NEW)
+_MORE_SPENDING = on_conflict(
+    ledger_spending, tokens=SUM, dollars=SUM, started_at=LEAST, expires_at=GREATEST
+)
+_SAVE_STATE = text(
+    "INSERT INTO ledger_checkpoints (id, expires_at, state) VALUES (:id, :expires_at, :state) "
+    + on_conflict(ledger_checkpoints, expires_at=GREATEST)
+)
+_ENTRIES = select(ledger.c.entry, ledger.c.written_at, ledger.c.expires_at).where(
+    ledger.c.key.in_(bindparam("keys"))
+)
+_LINKS = select(ledger_links.c.key, ledger_links.c.checkpoint_id).where(
+    ledger_links.c.key.in_(bindparam("keys")), ledger_links.c.expires_at > bindparam("now")
+)
+_STATE = select(ledger_checkpoints.c.state).where(ledger_checkpoints.c.id == bindparam("id"))
+_SPENDING = select(*(ledger_spending.c[name] for name in Spending.__struct_fields__)).where(
+    ledger_spending.c.conversation_id == bindparam("id")
+)
+
+
+def write_changes(connection: Connection, changes: Changes) -> None:
+    """Rows go in the order of their keys, so that replicas can't deadlock."""
+    entries = [
+        {
+            "key": key,
+            "kind": kind,
+            "shadow": shadow,
+            "entry": _encode(kept.entry),
+            "written_at": kept.written_at,
+            "expires_at": kept.expires_at,
+        }
+        for (key, kind, shadow), kept in sorted(changes.entries.items())
+    ]
+    insert_all(connection, ledger, entries, _LATER_ENTRY)
+    ids = {saved: xxhash.xxh3_128_hexdigest(saved.state) for saved in changes.checkpoints.values()}
+    for saved in sorted(ids, key=ids.__getitem__):
+        state = zstandard.compress(saved.state, 1)
+        connection.execute(
+            _SAVE_STATE, {"id": ids[saved], "expires_at": saved.expires_at, "state": state}
+        )
+    links = [
+        {"key": key, "checkpoint_id": ids[saved], "expires_at": saved.expires_at}
+        for key, saved in sorted(changes.checkpoints.items())
+    ]
+    insert_all(connection, ledger_links, links, _LATER_LINK)
+    spending = [
+        {"conversation_id": conversation, **msgspec.structs.asdict(more)}
+        for conversation, more in sorted(changes.spending.items())
+    ]
+    insert_all(connection, ledger_spending, spending, _MORE_SPENDING)
+
+
+def read_entries(connection: Connection, keys: Sequence[str]) -> list[Kept]:
+    found = []
+    for some in _in_parts(keys):
+        for entry, written_at, expires_at in connection.execute(_ENTRIES, {"keys": some}):
+            with suppress(ValueError):  # a kind that only a newer replica knows
+                found.append(Kept(_decode(entry), written_at, expires_at))
+    return found
+
+
+def read_checkpoint(
+    connection: Connection, keys: Sequence[str], now: float
+) -> tuple[str, bytes] | None:
+    for some in _in_parts(keys):
+        links = dict(connection.execute(_LINKS, {"keys": some, "now": now}).all())
+        for key in some:
+            if key in links and (state := connection.scalar(_STATE, {"id": links[key]})):
+                with suppress(zstandard.ZstdError):
+                    return key, zstandard.decompress(state)
+    return None
+
+
+def read_spending(connection: Connection, conversation: str) -> Spending | None:
+    row = connection.execute(_SPENDING, {"id": conversation}).first()
+    return row and Spending(*row)
+
+
+def _in_parts(keys: Sequence[str]) -> list[Sequence[str]]:
+    return [keys[start : start + KEYS_AT_ONCE] for start in range(0, len(keys), KEYS_AT_ONCE)]
+
+
+# The standard library's JSON escapes a NUL or a lone surrogate and reads it back, so a nudge
+# returns exactly as it was sent.
+def _encode(entry: LedgerEntry) -> str:
+    return json.dumps(msgspec.to_builtins(entry), separators=(",", ":"))
+
+
+def _decode(entry: str) -> LedgerEntry:
+    return msgspec.convert(json.loads(entry), LedgerEntry)

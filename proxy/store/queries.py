@@ -1,0 +1,227 @@
+"""Reading the audit log, for the commands and the console.
+
+Each takes a connection from `Database.read()`. Rows have the columns of `tables`, as attributes
+or through `_asdict()`.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct
+from sqlalchemy import ColumnElement, Connection, Row, Select, Table, case, func, select
+
+from proxy.store import tables
+from proxy.store.content import storable
+from proxy.store.rows import TOTALS
+from proxy.store.timeline import Logged, read_chains
+
+Rows = Sequence[Row[*tuple[Any, ...]]]
+Conditions = list[ColumnElement[bool]]
+
+HOUR = timedelta(hours=1)
+
+
+class Filter(Struct, frozen=True, kw_only=True):
+    team: str | None = None
+    since: datetime | None = None  # from this moment on
+    until: datetime | None = None  # before this moment
+    conversation: str | None = None
+    tool: str | None = None
+    detector: str | None = None
+    kind: Literal["nudge", "stop"] | None = None
+    shadow: bool | None = None  # False: what was done. True: what would have been. None: both.
+
+
+class Page(NamedTuple):
+    rows: Rows
+    more: bool
+
+
+class Conversation(Struct, frozen=True):
+    """Each list is oldest first."""
+
+    summary: Row[*tuple[Any, ...]]
+    requests: Rows
+    findings: Rows
+    actions: Rows
+    stopped_calls: Rows
+    feedback: Rows
+    chains: list[list[Logged]]  # see `timeline.read_chains`
+
+
+class Totals(Struct):
+    requests: int = 0
+    nudges: int = 0
+    stops: int = 0
+    shadow_nudges: int = 0
+    shadow_stops: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0  # None if any request's is unknown
+    known_cost: float = 0
+    unpriced_requests: int = 0
+
+
+class Stats(Struct, frozen=True):
+    total: Totals
+    by_team: dict[str, Totals]
+    by_detector: Rows  # detector, nudges, stops, shadow_nudges, shadow_stops; most stops first
+    by_tool: Rows  # tool, and the same
+
+
+def stopped_calls(connection: Connection, only: Filter, limit: int = 50, offset: int = 0) -> Page:
+    """Newest first. With `shadow=False` these are the rows of `blocked_calls`."""
+    table = tables.stopped_calls
+    query = select(table).where(*matching(table, only))
+    order = (table.c.created_at.desc(), table.c.request_id, table.c.number)
+    return _page(connection, query.order_by(*order), limit, offset)
+
+
+def conversations(connection: Connection, only: Filter, limit: int = 50, offset: int = 0) -> Page:
+    """Those that were going on in that time, the latest first.
+
+    A tool, detector, kind or shadow picks those with such a nudge or stop.
+    """
+    table = tables.conversations
+    query = select(table).where(*_equal(table, team=only.team, id=only.conversation))
+    if only.since:
+        query = query.where(table.c.last_seen_at >= only.since)
+    if only.until:
+        query = query.where(table.c.started_at < only.until)
+    if only.tool or only.detector or only.kind or only.shadow is not None:
+        acted_on = select(tables.actions.c.conversation_id).where(*matching(tables.actions, only))
+        query = query.where(table.c.id.in_(acted_on))
+    return _page(connection, query.order_by(table.c.last_seen_at.desc(), table.c.id), limit, offset)
+
+
+def conversation(
+    connection: Connection, conversation_id: str, team: str | None = None
+) -> Conversation | None:
+    """None if there is none, or if it is not that team's."""
+    found = conversations(connection, Filter(conversation=conversation_id, team=team)).rows
+    if not found:
+        return None
+
+    def of_it(table: Table) -> Rows:
+        query = select(table).where(table.c.conversation_id == conversation_id)
+        return connection.execute(query.order_by(table.c.created_at, *table.primary_key)).all()
+
+    return Conversation(
+        summary=found[0],
+        requests=of_it(tables.requests),
+        findings=of_it(tables.findings),
+        actions=of_it(tables.actions),
+        stopped_calls=of_it(tables.stopped_calls),
+        feedback=of_it(tables.feedback),
+        chains=read_chains(connection, conversation_id),
+    )
+
+
+def stats(connection: Connection, only: Filter) -> Stats:
+    """A tool or a detector narrows the nudges and stops, but not the requests or their cost."""
+    counts: dict[str, Counter[str]] = {}
+    for query in _traffic(only):
+        for row in connection.execute(query).mappings():
+            counts.setdefault(row["team"], Counter()).update(
+                {name: _number(row[name]) for name in TOTALS if name in row}
+            )
+    for row in connection.execute(_actions_by("team", only)).mappings():
+        counts.setdefault(row["team"], Counter()).update(
+            {name: count for name, count in row.items() if name != "team"}
+        )
+    total: Counter[str] = Counter()
+    for of_team in counts.values():
+        total.update(of_team)
+    return Stats(
+        total=_totals(total),
+        by_team={team: _totals(counts[team]) for team in sorted(counts)},
+        by_detector=connection.execute(_actions_by("detector", only)).all(),
+        by_tool=connection.execute(_actions_by("tool", only)).all(),
+    )
+
+
+def matching(table: Table, only: Filter) -> Conditions:
+    """For `findings`, `actions` or `stopped_calls`."""
+    conditions = _between(table.c.created_at, only.since, only.until) + _equal(
+        table,
+        team=only.team,
+        conversation_id=only.conversation,
+        tool=only.tool,
+        detector=only.detector,
+        kind=only.kind if "kind" in table.c else None,
+    )
+    return conditions if only.shadow is None else [*conditions, table.c.shadow == only.shadow]
+
+
+def _equal(table: Table, **values: str | None) -> Conditions:
+    return [table.c[name] == storable(value) for name, value in values.items() if value is not None]
+
+
+def _between(
+    column: ColumnElement[Any], since: datetime | None, until: datetime | None
+) -> Conditions:
+    return ([column >= since] if since else []) + ([column < until] if until else [])
+
+
+def _page(connection: Connection, query: Select[*tuple[Any, ...]], limit: int, offset: int) -> Page:
+    rows = connection.execute(query.limit(limit + 1).offset(offset)).all()
+    return Page(rows[:limit], more=len(rows) > limit)
+
+
+def _actions_by(name: str, only: Filter) -> Select[*tuple[Any, ...]]:
+    actions = tables.actions
+    counts = [
+        func.count(case(((actions.c.kind == kind) & (actions.c.shadow == shadow), 1))).label(label)
+        for shadow in (False, True)
+        for kind in ("nudge", "stop")
+        for label in [f"shadow_{kind}s" if shadow else f"{kind}s"]
+    ]
+    query = select(actions.c[name], *counts).where(*matching(actions, only)).group_by(name)
+    return query.order_by(counts[1].desc(), func.count().desc(), name)
+
+
+def _traffic(only: Filter) -> list[Select[*tuple[Any, ...]]]:
+    """Whole hours come from their totals, and only the odd minutes at each end from `requests`."""
+    first = only.since and _hour_of(only.since - timedelta.resolution) + HOUR
+    last = only.until and _hour_of(only.until)
+    if first and last and first > last:
+        return [_odd_minutes(only.team, only.since, only.until)]
+    hours = tables.hourly_totals
+    names = ("requests", "input_tokens", "output_tokens", "known_cost", "unpriced_requests")
+    whole = select(hours.c.team, *(func.sum(hours.c[name]).label(name) for name in names))
+    whole = whole.where(*_equal(hours, team=only.team), *_between(hours.c.hour, first, last))
+    ends = [(only.since, first), (last, only.until)]
+    return [whole.group_by("team"), *(_odd_minutes(only.team, *end) for end in ends if end[0])]
+
+
+def _odd_minutes(
+    team: str | None, since: datetime | None, until: datetime | None
+) -> Select[*tuple[Any, ...]]:
+    requests = tables.requests
+    return (
+        select(
+            requests.c.team,
+            func.count().label("requests"),
+            func.sum(requests.c.input_tokens).label("input_tokens"),
+            func.sum(requests.c.output_tokens).label("output_tokens"),
+            func.sum(requests.c.cost).label("known_cost"),
+            (func.count() - func.count(requests.c.cost)).label("unpriced_requests"),
+        )
+        .where(*_equal(requests, team=team), *_between(requests.c.created_at, since, until))
+        .group_by("team")
+    )
+
+
+def _hour_of(moment: datetime) -> datetime:
+    return moment.astimezone(UTC).replace(minute=0, second=0, microsecond=0)
+
+
+def _number(value: Any) -> Any:
+    """Postgres sums whole numbers as decimals."""
+    return value if isinstance(value, float) else int(value or 0)
+
+
+def _totals(counts: Counter[str]) -> Totals:
+    return Totals(**counts, cost=None if counts["unpriced_requests"] else counts["known_cost"])

@@ -1,0 +1,100 @@
+"""Deleting what has expired, one small step at a time, so that no writer waits for long."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import ColumnElement, Connection, delete, func, or_, select, tuple_
+
+from proxy.store import tables
+from proxy.store.database import Database
+
+STEP = 200  # requests, or rows of the ledger
+HOUR = timedelta(hours=1)
+PRUNING_LOCK = 0x6C6F6F70_0002
+LEDGER_TABLES = (
+    tables.ledger,
+    tables.ledger_links,
+    tables.ledger_checkpoints,
+    tables.ledger_spending,
+)
+
+
+def prune_audit_log(database: Database, keep_days: Mapping[str, int], now: float) -> int | None:
+    """Returns how many requests it deleted, or None if there is nothing left to do.
+
+    A team's hour expires as a whole, so `hourly_totals` stays equal to `requests`.
+    """
+    totals, requests = tables.hourly_totals, tables.requests
+    oldest = select(totals.c.hour, totals.c.team).where(_expired(keep_days, now))
+    with database.read() as connection:
+        expired = connection.execute(oldest.order_by(totals.c.hour).limit(1)).first()
+    if expired is None:
+        return None
+    hour, team = expired
+    with database.write() as connection:
+        _take_turn(connection)
+        rows = connection.execute(
+            select(requests.c.id, requests.c.conversation_id)
+            .where(requests.c.created_at >= hour, requests.c.created_at < hour + HOUR)
+            .where(requests.c.team == team)
+            .limit(STEP)
+        ).all()
+        _delete_conversations(connection, {row.conversation_id for row in rows}, hour + HOUR)
+        ids = [row.id for row in rows]
+        for table in (tables.findings, tables.actions, tables.stopped_calls):
+            connection.execute(delete(table).where(table.c.request_id.in_(ids)))
+        connection.execute(delete(requests).where(requests.c.id.in_(ids)))
+        if len(rows) < STEP:
+            connection.execute(delete(totals).where(totals.c.hour == hour, totals.c.team == team))
+    return len(rows)
+
+
+def prune_ledger(database: Database, now: float) -> int | None:
+    """Returns how many rows it deleted, or None if there is nothing left to do."""
+    for table in LEDGER_TABLES:
+        expired = table.c.expires_at < now
+        some = select(*table.primary_key).where(expired).limit(STEP)
+        with database.read() as connection:
+            keys = connection.execute(some).all()
+        if keys:
+            with database.write() as connection:
+                _take_turn(connection)
+                chosen = tuple_(*table.primary_key).in_(some.correlate(None))
+                return connection.execute(delete(table).where(chosen, expired)).rowcount
+    return None
+
+
+def _expired(keep_days: Mapping[str, int], now: float) -> ColumnElement[bool]:
+    totals = tables.hourly_totals
+
+    def over(days: int) -> ColumnElement[bool]:
+        return totals.c.hour <= datetime.fromtimestamp(max(0, now - days * 86400), UTC) - HOUR
+
+    named = {team: days for team, days in keep_days.items() if team != "default"}
+    return or_(
+        totals.c.team.not_in(named) & over(keep_days["default"]),
+        *(
+            totals.c.team.in_([team for team in named if named[team] == days]) & over(days)
+            for days in set(named.values())
+        ),
+    )
+
+
+def _delete_conversations(connection: Connection, ids: set[str | None], before: datetime) -> None:
+    """One that is still going on loses only its old messages."""
+    conversations, feedback = tables.conversations, tables.feedback
+    ended = connection.scalars(
+        delete(conversations)
+        .where(conversations.c.id.in_(ids), conversations.c.last_seen_at < before)
+        .returning(conversations.c.id)
+    ).all()
+    connection.execute(delete(feedback).where(feedback.c.conversation_id.in_(ended)))
+    for table in (tables.messages, tables.calls):
+        old = table.c.conversation_id.in_(ids) & (table.c.created_at < before)
+        connection.execute(delete(table).where(old))
+
+
+def _take_turn(connection: Connection) -> None:
+    """Replicas that delete the same rows at once could deadlock."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(PRUNING_LOCK)))

@@ -1,0 +1,70 @@
+"""Masks credentials in an agent's text, by their shape or by the name that they are given.
+
+RE2 takes linear time whatever the text. Quotes and backslashes are never masked, so that
+arguments that were JSON stay JSON.
+"""
+
+from functools import cache
+from typing import Any
+
+import re2
+
+MASK = b"[redacted]"
+
+_START = r"(?:\b|\\[nrt])"  # in JSON, a line starts after the letter of an escape
+_QUOTE = r"""\\*["']"""
+_NAME = (
+    r"(?i:passw(?:or)?d|passphrase|[_-]pwd|_pass|secret"
+    r"|(?:api|access|account|admin|auth|app|client|encryption|license|loopfuse|master|private"
+    r"|secret|signing|subscription)[_-]?key"
+    r"|(?:access|admin|api|auth|bearer|bot|github|gitlab|hf|id|npm|oauth|private|refresh"
+    r"|security|session|slack|vault)[_-]?token)"
+)
+_SHAPES = (
+    r"sk-[\w-]{20,}",  # OpenAI, Anthropic, OpenRouter and others
+    r"[sr]k_(?:live|test)_\w{16,}|whsec_[\w+/=]{24,}",  # Stripe
+    r"(?:gh[pousr]|github_pat|gsk|hf|npm|r8)_\w{30,}",
+    r"(?:glpat|xai|pplx|tvly|pypi)-[\w-]{20,}",
+    r"xox[abeprs]-[\w-]{10,}|xapp-\d-[\w-]{10,}",  # Slack
+    r"A[KS]IA[A-Z0-9]{16}\b",  # AWS
+    r"AIza[\w-]{35}|ya29\.[\w.-]{20,}",  # Google
+    r"SG\.[\w-]{20,}\.[\w-]{20,}",  # SendGrid
+    r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*",  # JSON web tokens
+    r"lf_team_\w{16,}",  # our own team keys
+)
+# In each, the one group is the secret.
+_PATTERNS = (
+    rf"{_START}({'|'.join(_SHAPES)})",
+    r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----((?:[\w+/=\s:,.]|-\w|\\+[nr/])+)",
+    r"""://[^\s:/@"'\\]*:([^\s/"'\\]+)@""",
+    rf"(?i:authorization)(?:{_QUOTE})?\s*[:=]\s*(?:{_QUOTE})?(?:[A-Za-z]+ )?([\w.~+/=-]{{8,}})",
+    rf"{_START}Bearer ([\w.~+/=-]{{16,}})",
+    rf"""{_START}(?i:(?:set-)?cookie)(?:{_QUOTE})?: ?(?:{_QUOTE})?([\w.-]+=[^\r\n"'\\]+)""",
+    r"hooks\.slack\.com/services/([\w/]+)",
+    r"[?&](?i:sig|signature|x-amz-signature|x-goog-signature|key|token)=([\w.~%+/=-]{16,})",
+    rf"""{_NAME}(?:{_QUOTE})?\s?[:=]\s?{_QUOTE}((?:[^\r\n"'\\]|\\\\|\\u|\\/){{3,}})""",
+    rf"""{_NAME}(?:=|: )([^\s"'\\&,;(){{}}\[\]<>$=]{{6,}}=*)""",
+    rf"""--{_NAME} ([^\s"'\\$<-][^\s"'\\]{{5,}})""",
+    rf"""{_START}(?i:token)(?:{_QUOTE})?\s?[:=]\s?(?:{_QUOTE})?([\w.~+/=-]{{20,}})""",
+)
+
+
+def masked(text: str) -> str:
+    """`text` must be valid Unicode."""
+    data = text.encode()
+    if not _secrets(capturing=False).search(data):
+        return text
+    kept, start = [], 0
+    for match in _secrets(capturing=True).finditer(data):
+        begin, end = match.span(match.lastindex)
+        kept += [data[start:begin], MASK]
+        start = end
+    return b"".join([*kept, data[start:]]).decode()
+
+
+@cache
+def _secrets(*, capturing: bool) -> Any:
+    """Without groups, a search is one quick pass."""
+    options = re2.Options()
+    options.never_capture = not capturing
+    return re2.compile("|".join(_PATTERNS).encode(), options)

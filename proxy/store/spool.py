@@ -1,0 +1,171 @@
+"""Where records wait while the database is away.
+
+It is a small SQLite file of compressed batches, so every worker on the machine can share it, and
+a crash leaves no half-written batch. A batch is removed only after the database has it. If the
+file can't be written, a few batches wait in memory.
+"""
+
+import os
+import sqlite3
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import msgspec
+import zstandard
+
+from proxy.errors import SetupError
+from proxy.store.database import create_private
+from proxy.store.records import RequestRecord
+
+DEFAULT_MEGABYTES = 256
+MEMORY_BYTES = 16 << 20
+ORDINARY_SHARE = 0.9  # the rest is kept for nudges and stops
+RECORDS_AT_ONCE = 500
+SCHEMA = """
+PRAGMA auto_vacuum=FULL;
+CREATE TABLE IF NOT EXISTS batches (id INTEGER PRIMARY KEY AUTOINCREMENT, records BLOB NOT NULL);
+"""
+
+
+class Spool:
+    def __init__(self, file: Path, lose: Callable[[int, str], None]) -> None:
+        self.file = file
+        self._limit = _limit()
+        self._lose = lose
+        self._memory: deque[tuple[int, bytes]] = deque()
+        self._memory_bytes = 0
+        self._lock = threading.Lock()
+
+    def put(self, records: list[RequestRecord]) -> int | None:
+        """Returns the batch's id, or None if the file did not take all of it."""
+        batch = _pack(records)
+        try:
+            return self._insert(batch, self._limit * ORDINARY_SHARE)
+        except (OSError, sqlite3.Error):
+            return None
+
+    def keep(self, records: list[RequestRecord]) -> None:
+        """The last resort, for records that neither the database nor `put` took."""
+        urgent = [record for record in records if record.actions]
+        others = [record for record in records if not record.actions]
+        for part, share in ((urgent, 1.0), (others, ORDINARY_SHARE)):
+            if not part:
+                continue
+            batch = _pack(part)
+            try:
+                if self._insert(batch, self._limit * share) is None:
+                    self._lose(len(part), "the spool is full")
+            except (OSError, sqlite3.Error) as error:
+                if not self._hold(len(part), batch, MEMORY_BYTES * share):
+                    self._lose(len(part), f"the spool {self.file} can't be written: {error}")
+
+    def deliver(self, write: Callable[[list[RequestRecord]], object]) -> bool:
+        """Hands the oldest records to `write`, and forgets them if that returns.
+
+        Returns whether there were any.
+        """
+        if self._memory:
+            write(_unpack(self._memory[0][1]))
+            with self._lock:
+                self._memory_bytes -= len(self._memory.popleft()[1])
+            return True
+        last, records = self._oldest()
+        if last is None:
+            return False
+        write(records)
+        return self._delete("id <= ?", last)
+
+    def discard(self, batch_id: int) -> None:
+        self._delete("id = ?", batch_id)
+
+    def close(self) -> None:
+        while self._memory:
+            count, batch = self._memory.popleft()
+            try:
+                saved = self._insert(batch, self._limit) is not None
+            except (OSError, sqlite3.Error):
+                saved = False
+            if not saved:
+                self._lose(count, "neither the database nor the spool took them before the end")
+
+    def _hold(self, count: int, batch: bytes, limit: float) -> bool:
+        with self._lock:
+            if self._memory_bytes + len(batch) > limit:
+                return False
+            self._memory.append((count, batch))
+            self._memory_bytes += len(batch)
+            return True
+
+    def _insert(self, batch: bytes, limit: float) -> int | None:
+        create_private(self.file)
+        with self._connect() as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            if self.file.stat().st_size + len(batch) > limit:
+                return None
+            return connection.execute("INSERT INTO batches (records) VALUES (?)", [batch]).lastrowid
+
+    def _oldest(self) -> tuple[int | None, list[RequestRecord]]:
+        last, size = None, 0
+        records: list[RequestRecord] = []
+        try:
+            if not self.file.stat().st_size:
+                return None, []
+            with self._connect() as connection:
+                query = "SELECT id, records FROM batches ORDER BY id"
+                with closing(connection.execute(query)) as batches:
+                    for last, batch in batches:
+                        size += len(batch)
+                        records += self._readable(last, batch)
+                        if len(records) >= RECORDS_AT_ONCE or size >= 1 << 19:
+                            break
+        except (OSError, sqlite3.Error):
+            return None, []
+        return last, records
+
+    def _readable(self, batch_id: int, batch: bytes) -> list[RequestRecord]:
+        try:
+            return _unpack(batch)
+        except (zstandard.ZstdError, msgspec.DecodeError):
+            self._lose(1, f"batch {batch_id} of the spool {self.file} is damaged")
+            return []
+
+    def _delete(self, condition: str, batch_id: int) -> bool:
+        try:
+            with self._connect() as connection:
+                connection.execute(f"DELETE FROM batches WHERE {condition}", [batch_id])
+        except (OSError, sqlite3.Error):
+            return False  # they will be offered again, which does no harm
+        return True
+
+    @contextmanager
+    def _connect(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(self.file, timeout=1)) as connection, connection:
+                if not connection.execute("SELECT 1 FROM sqlite_master").fetchall():
+                    connection.executescript(SCHEMA)
+                yield connection
+        except sqlite3.DatabaseError as error:
+            if type(error) is sqlite3.DatabaseError:  # its subclasses are no damage
+                aside = self.file.with_name(f"{self.file.name}.damaged-{time.time():.0f}")
+                self.file.rename(aside)
+                self._lose(1, f"the spool was damaged, and is now {aside}")
+            raise
+
+
+def _limit() -> int:
+    megabytes = os.environ.get("LOOPFUSE_SPOOL_MB") or str(DEFAULT_MEGABYTES)
+    if not megabytes.strip().isdecimal():
+        raise SetupError(f"LOOPFUSE_SPOOL_MB must be a whole number, not {megabytes!r}")
+    return int(megabytes) << 20
+
+
+def _pack(records: list[RequestRecord]) -> bytes:
+    return zstandard.ZstdCompressor(1, write_checksum=True).compress(msgspec.json.encode(records))
+
+
+def _unpack(batch: bytes) -> list[RequestRecord]:
+    return msgspec.json.decode(zstandard.decompress(batch), type=list[RequestRecord])

@@ -1,0 +1,116 @@
+"""A conversation's stored messages, back in order.
+
+They form trees by `parent`. A retry or a rewind makes a branch, and so does a client that elides
+old results, with every request. A compaction, a sub-agent or a request for a title starts a new
+tree under the same name.
+"""
+
+from collections import defaultdict
+from datetime import datetime
+
+from msgspec import Struct
+from sqlalchemy import Connection, bindparam, select
+
+from detectors.messages import Call, Message
+from proxy.store.tables import calls, messages, requests
+
+
+class Logged(Struct, frozen=True):
+    key: str
+    parent: str
+    turn: int  # -1 before the first assistant message
+    position: int  # a chain whose first is not 0 lacks its beginning
+    created_at: datetime
+    content: str  # `audit.content` at the time. With `none`, all texts are empty.
+    message: Message
+
+
+_MESSAGES = (
+    select(messages)
+    .where(messages.c.conversation_id == bindparam("id"))
+    .order_by(messages.c.created_at, messages.c.position)
+)
+_CALLS = (
+    select(calls.c.message_key, calls.c.tool, calls.c.arguments, calls.c.call_id)
+    .where(calls.c.conversation_id == bindparam("id"))
+    .order_by(calls.c.message_key, calls.c.number)
+)
+_HEADS = select(requests.c.head, requests.c.verdict).where(
+    requests.c.conversation_id == bindparam("id")
+)
+
+
+def read_chains(connection: Connection, conversation_id: str) -> list[list[Logged]]:
+    """The main line of each tree, in the order in which they began, without side requests."""
+    logged = _read(connection, conversation_id)
+    heads = connection.execute(_HEADS, {"id": conversation_id}).all()
+    chains = _main_lines(logged, {head for head, _ in heads})
+    acted_on = {head for head, verdict in heads if verdict != "pass"}
+    main = [c for c in chains if _is_work(c) or any(each.key in acted_on for each in c)]
+    return main or chains
+
+
+def _read(connection: Connection, conversation_id: str) -> dict[str, Logged]:
+    # Messages first: the calls of any that we see were committed with it.
+    rows = connection.execute(_MESSAGES, {"id": conversation_id}).all()
+    made = defaultdict(list)
+    for key, tool, arguments, call_id in connection.execute(_CALLS, {"id": conversation_id}).all():
+        made[key].append(Call(tool, arguments or "", call_id or ""))
+    logged = {}
+    for row in rows:
+        message = Message(
+            role=row.role,
+            text=row.text or "",
+            reasoning=row.reasoning or "",
+            calls=tuple(made.get(row.key, ())),
+            call_id=row.call_id or "",
+            failed=row.failed,
+            media=tuple(row.media or ()),
+            cut_off=row.cut_off,
+        )
+        logged[row.key] = Logged(
+            row.key, row.parent, row.turn, row.position, row.created_at, row.content, message
+        )
+    return logged
+
+
+def _main_lines(logged: dict[str, Logged], heads: set[str | None]) -> list[list[Logged]]:
+    roots: dict[str, str] = {}
+    ends: dict[str, Logged] = {}  # of each tree, the deepest message, and of those the latest
+    for each in sorted(logged.values(), key=lambda each: each.position):
+        root = roots[each.key] = roots.get(each.parent, each.key)
+        ends[root] = each
+    given = {
+        _identity(each): each
+        for each in logged.values()
+        if each.key in heads and each.message.role == "assistant"
+    }
+    chains, seen = [], set()
+    for end in sorted(ends.values(), key=lambda end: end.created_at, reverse=True):
+        chain = []
+        at: Logged | None = end
+        while at:
+            if at.key not in heads:
+                # A copy, in a history that the client rewrote. What the model saw is before
+                # the original.
+                at = given.get(_identity(at), at)
+            if at.key in seen:
+                break
+            seen.add(at.key)
+            chain.append(at)
+            at = logged.get(at.parent)
+        if chain:
+            chains.append(chain[::-1])
+    return sorted(chains, key=lambda chain: chain[0].created_at)
+
+
+def _identity(each: Logged) -> tuple[object, ...]:
+    message = each.message
+    named = tuple((call.name, call.id or call.arguments) for call in message.calls)
+    return each.turn, message.role, named or message.text.strip()
+
+
+def _is_work(chain: list[Logged]) -> bool:
+    """More than one question and its answer."""
+    replies = [each.message for each in chain if each.message.role == "assistant"]
+    return len(replies) > 1 or any(reply.calls for reply in replies)
