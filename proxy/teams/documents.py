@@ -57,14 +57,15 @@ class Document:
     ) -> Model:
         """`complete` adds what the file inherits. `at` is where in the file the model's keys are.
 
-        What has only one meaning is mended in `data`: `Shadow`, a number for text, an empty section.
+        What can mean only one thing is mended: `Shadow`, a number for text, an empty section.
         """
         while True:
             try:
                 return model.model_validate(complete(self.data))
             except ValidationError as invalid:
-                errors = invalid.errors(include_url=False)
+                errors = [_about_the_tag(error) for error in invalid.errors(include_url=False)]
             if not sum(self._mend(error, at) for error in errors):
+                errors.sort(key=lambda error: error["type"] != "extra_forbidden")  # causes first
                 problems = [self._explain(error, model, at) for error in errors[:MAX_PROBLEMS]]
                 raise BadDocument(problems)
 
@@ -174,16 +175,37 @@ def _complaint(error: ErrorDetails) -> str:
     return re.sub(r"^(Value error, |Assertion failed, |Input |String )", "", error["msg"])
 
 
-def _keys_at(model: type[BaseModel], location: Location) -> dict[str, Any]:
-    keys = _keys_of(model)
+def _about_the_tag(error: ErrorDetails) -> ErrorDetails:
+    """Pydantic blames a whole item for a bad `kind`. This blames the key, like any other."""
+    if not error["type"].startswith("union_tag_") or not isinstance(error["input"], dict):
+        return error
+    key = error["ctx"]["discriminator"].strip("'")
+    return ErrorDetails(
+        type="literal_error" if key in error["input"] else "missing",
+        loc=(*error["loc"], key),
+        msg=error["msg"],
+        input=error["input"].get(key),
+        ctx={"expected": error["ctx"].get("expected_tags", "")},
+    )
+
+
+def _keys_at(root: type[BaseModel], location: Location) -> list[str]:
+    models = [root]
     for part in location:
-        if part in keys:
-            keys = _keys_of(keys[str(part)])
-    return keys
+        if tagged := [m for m in models if (part,) in map(get_args, _fields(m).values())]:
+            models = tagged
+        elif kinds := [_fields(model)[str(part)] for model in models if part in _fields(model)]:
+            # An untyped mapping overrides the top-level section of the same name.
+            models = _models_in(kinds[0]) or _models_in(_fields(root).get(str(part)))
+    return [key for model in models for key in _fields(model)]
 
 
-def _keys_of(annotation: Any) -> dict[str, Any]:
-    """The fields of every model in a type, through lists, mappings and unions."""
+def _fields(model: type[BaseModel]) -> dict[str, Any]:
+    return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
+
+
+def _models_in(annotation: Any) -> list[type[BaseModel]]:
+    """Through lists, mappings and unions."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return {f.alias or name: f.annotation for name, f in annotation.model_fields.items()}
-    return {key: kind for inner in get_args(annotation) for key, kind in _keys_of(inner).items()}
+        return [annotation]
+    return [model for inner in get_args(annotation) for model in _models_in(inner)]

@@ -1,0 +1,23 @@
+# What only the operator may set. No team's file can change any of it.
+
+# Refuse every request that carries no team key. `loopfuse keys create TEAM` makes one.
+require_key: false
+
+# Settings that keep, for every team, tool and model, the value they have in default.yaml.
+# For example: [mode, audit.content, detectors.repeat]
+locked: []
+
+# Installed plug-ins that a policy may switch on, by entry point name.
+plugins: []
+
+# Where to report nudges and stops. Each call is signed with the secret in the named variable.
+# For example: [{url: "https://example.com/loopfuse", secret_env: LOOPFUSE_WEBHOOK_SECRET}]
+webhooks: []
+
+limits:
+  # The largest request body, counted after decompression: 64 MiB.
+  max_body_bytes: 67108864
+  # The deepest nesting of a request's JSON.
+  max_depth: 200
+  # Seconds to wait for an upstream that sends nothing.
+  upstream_timeout: 900

@@ -1,0 +1,70 @@
+"""`loopfuse init`: a commented config folder to start from."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from proxy.cli.options import ConfigOption
+from proxy.errors import SetupError
+from proxy.packaged import CONFIG
+from proxy.teams.documents import find_file
+from proxy.teams.schemas import json_schema
+
+app = typer.Typer(add_completion=False)
+
+_HOW_TO = """\
+# Every setting below is shown with its packaged value, switched off. To change one, remove the
+# `#` from its line and from those of the sections around it. The rest follow each new release.
+
+"""
+
+
+@app.command()
+def init(
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="DIR", help="Default: loopfuse-config.")
+    ] = None,
+    config: ConfigOption = None,
+) -> None:
+    """Write a commented starter folder. Files that exist are left as they are."""
+    folder = folder or config or Path("loopfuse-config")
+    try:
+        for name, text in _starter().items():
+            path = folder / name
+            if path.exists() or (path.suffix == ".yaml" and find_file(path.parent, path.stem)):
+                print(f"kept   {path}")
+                continue
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+            print(f"wrote  {path}")
+    except OSError as error:
+        raise SetupError(f"{error.filename}: can't be written: {error.strerror}") from None
+    print(f"\nEdit them, then run: loopfuse check --config {shlex.quote(str(folder))}")
+
+
+def _starter() -> dict[str, str]:
+    return {
+        "default.yaml": _for_editors("policy") + _switched_off("default.yaml"),
+        "operator.yaml": _for_editors("operator") + _switched_off("operator.yaml"),
+        "upstreams.yaml": _switched_off("upstreams.yaml"),
+        "teams/example.yaml": _for_editors("policy", "../") + _packaged("teams/example.yaml"),
+        "schemas/policy.json": json.dumps(json_schema("policy"), indent=2) + "\n",
+        "schemas/operator.json": json.dumps(json_schema("operator"), indent=2) + "\n",
+    }
+
+
+def _for_editors(schema: str, up: str = "") -> str:
+    return f"# yaml-language-server: $schema={up}schemas/{schema}.json\n"
+
+
+def _switched_off(name: str) -> str:
+    """A live copy would pin today's defaults for good."""
+    return _HOW_TO + re.sub(r"(?m)^( *)(?=[^\s#])", r"\1# ", _packaged(name))
+
+
+def _packaged(name: str) -> str:
+    return (CONFIG / name).read_text(encoding="utf-8")

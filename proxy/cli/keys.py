@@ -1,0 +1,78 @@
+"""`loopfuse keys`: make, list and revoke team keys."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+from proxy.cli.options import ConfigOption
+from proxy.errors import SetupError
+from proxy.logs import printable
+from proxy.teams import keyring
+from proxy.teams.documents import suggestion
+from proxy.teams.registry import Teams
+
+app = typer.Typer(help="Make, list and revoke team keys.", add_completion=False)
+
+
+@app.command()
+def create(
+    team: Annotated[str, typer.Argument(help="The team that the key is for.")],
+    name: Annotated[str, typer.Option(help="A note on who holds it.")] = "",
+    config: ConfigOption = None,
+) -> None:
+    """Print a new key, once. From then on, the team can't be used without a key."""
+    folder = _required(config)
+    teams = Teams(folder)
+    if not (owner := teams.get(team)):
+        known = suggestion(team, (other.name for other in teams.all()))
+        raise SetupError(f"no team {team!r} in {folder / 'teams'}{known}")
+    key, stored = keyring.create(folder, team, printable(name))
+    print(key)
+    print(f"Key {stored.id} for team {team}. Only its hash is stored.", file=sys.stderr)
+    if keyring.mark_as_keyed(folder, owner):
+        print("The team's file says `require_key: true`.", file=sys.stderr)
+    else:
+        advice = "Set `require_key: true` in the team's file, in case keys.yaml is ever lost."
+        print(advice, file=sys.stderr)
+
+
+@app.command("list")
+def list_keys(
+    team: Annotated[str | None, typer.Option(help="Only this team's keys.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="One JSON object per line.")] = False,
+    config: ConfigOption = None,
+) -> None:
+    """Show each key's id, team and dates."""
+    stored = [key for key in keyring.stored_keys(_required(config)) if team in (None, key.team)]
+    rows = [{"id": key.id, **key.model_dump(exclude={"sha256"})} for key in stored]
+    if as_json:
+        for row in rows:
+            print(json.dumps(row))
+    elif rows:
+        table = Table(*rows[0], box=None, pad_edge=False)
+        for row in rows:
+            table.add_row(*(printable(value or "") for value in row.values()))
+        Console(markup=False, emoji=False, highlight=False, width=200).print(table)
+    else:
+        print("No keys. `loopfuse keys create TEAM` makes one.")
+
+
+@app.command()
+def revoke(
+    key_id: Annotated[str, typer.Argument(metavar="ID", help="From `keys list`, or the key.")],
+    config: ConfigOption = None,
+) -> None:
+    """Withdraw a key. Running servers refuse it within two seconds."""
+    revoked = keyring.revoke(_required(config), key_id)
+    print(printable(f"Key {revoked.id} of team {revoked.team} is revoked."))
+
+
+def _required(config: Path | None) -> Path:
+    if config is None:
+        raise SetupError("keys are kept in a config folder; give --config DIR or LOOPFUSE_CONFIG")
+    return config

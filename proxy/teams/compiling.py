@@ -1,0 +1,125 @@
+"""From one policy file to its rulings, within what the operator allows."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from weakref import WeakValueDictionary
+
+from detectors.judge import Judge
+
+from proxy.store.records import Mode
+from proxy.teams.documents import BadDocument, Data, Document, Location, dotted
+from proxy.teams.locks import Locks
+from proxy.teams.operator import Operator
+from proxy.teams.policy import NOT_PER_MODEL, Policy, TeamFile, lay
+from proxy.teams.team import Ruling, Rulings
+
+_OPERATORS_KEYS = {*Operator.model_fields, "upstreams", "routes", "keys"} - {"require_key"}
+
+# Equal policies share a judge, also across reloads.
+_RULINGS: WeakValueDictionary[str, Ruling] = WeakValueDictionary()
+
+
+@dataclass(frozen=True)
+class Compiled:
+    rulings: Rulings
+    policy: TeamFile  # as the files have it, whatever `--mode` says
+
+    @property
+    def data(self) -> Data:
+        return self.policy.model_dump(mode="json")
+
+
+@dataclass(frozen=True)
+class Compiler:
+    """`default` and `strict` are what a file may extend. `locks` is None for default.yaml."""
+
+    default: Data
+    strict: Data
+    operator: Operator
+    locks: Locks | None
+    mode: Mode | None
+
+    def compile(self, document: Document) -> Compiled:
+        """Raises `BadDocument`."""
+        misplaced = [key for key in document.data if key in _OPERATORS_KEYS]
+        if misplaced:
+            problem = f'"{misplaced[0]}" is the operator\'s to set, and no policy can'
+            raise BadDocument([document.problem((misplaced[0],), problem)])
+        return self._compile(document, self._over_preset)
+
+    def restore(self, name: str, last_good: Compiled) -> Compiled:
+        """An earlier policy, less what the operator has ruled out since."""
+        locks = self.locks or Locks(self.operator.locked, last_good.policy)
+        data = last_good.data | {"require_key": last_good.policy.require_key}
+        data = locks.imposed_on(_without_plugins(data, self.operator.plugins))
+        try:
+            return self._compile(Document(name, b""), lambda _: data)
+        except BadDocument:  # a locked threshold doesn't fit those around it
+            for layer in (data, *data["models"].values()):
+                layer.pop("detectors", None)
+                for tool in layer.get("tools", {}).values():
+                    tool.pop("detectors", None)
+            data |= {key: self.default[key] for key in ("detectors", "patience")}
+            return self._compile(Document(name, b""), lambda _: locks.imposed_on(data))
+
+    def _over_preset(self, data: Data) -> Data:
+        return lay(self.strict if data.get("extends") == "strict" else self.default, data)
+
+    def _compile(self, document: Document, complete: Callable[[Data], Data]) -> Compiled:
+        policy = document.validate(TeamFile, complete)
+        locks = self.locks or Locks(self.operator.locked, policy)
+        self._check(document, (), policy, locks)
+        by_model = []
+        for pattern in policy.models:
+            at = ("models", pattern)
+            if refused := [key for key in NOT_PER_MODEL if key in policy.models[pattern]]:
+                problem = f'"{refused[0]}" can\'t be set per model'
+                raise BadDocument([document.problem((*at, refused[0]), problem)])
+            special = document.validate(Policy, partial(_for_model, complete, pattern), at)
+            self._check(document, at, special, locks)
+            by_model.append((pattern, self._ruling(document, special)))
+        policy = document.validate(TeamFile, complete) if by_model else policy  # as now mended
+        return Compiled(Rulings(self._ruling(document, policy), by_model), policy)
+
+    def _check(self, document: Document, at: Location, policy: Policy, locks: Locks) -> None:
+        problems = []
+        for setting, lock in locks.broken_by(policy).items():
+            where = (*at, *setting)
+            problem = f'{dotted(where)} can\'t be changed: the operator has locked "{lock}"'
+            problems.append(document.problem(where, problem))
+        for name in sorted(policy.plugin_names() - set(self.operator.plugins)):
+            problem = f'plug-in "{name}" is not listed under plugins in operator.yaml'
+            problems.append(document.problem((*at, "detectors", "plugins", name), problem))
+        if problems:
+            raise BadDocument(problems)
+
+    def _ruling(self, document: Document, policy: Policy) -> Ruling:
+        if self.mode:
+            policy = policy.model_copy(update={"mode": self.mode})
+        version = hashlib.sha256(policy.model_dump_json().encode()).hexdigest()[:12]
+        if (ruling := _RULINGS.get(version)) is None:
+            try:
+                ruling = _RULINGS[version] = Ruling(policy, version, Judge(policy))
+            except Exception as error:  # a plug-in can raise anything
+                raise BadDocument([document.problem((), f"can't be used: {error}")]) from error
+        return ruling
+
+
+def _for_model(complete: Callable[[Data], Data], pattern: str, data: Data) -> Data:
+    whole = complete(data)
+    general = {key: value for key, value in whole.items() if key not in NOT_PER_MODEL}
+    return lay(general, whole["models"].get(pattern, {}))
+
+
+def _without_plugins(data: Any, allowed: Sequence[str]) -> Any:
+    if not isinstance(data, dict):
+        return data
+    data = {key: _without_plugins(value, allowed) for key, value in data.items()}
+    if isinstance(data.get("plugins"), dict):
+        data["plugins"] = {name: it for name, it in data["plugins"].items() if name in allowed}
+    if isinstance(data.get("embeddings"), str) and data["embeddings"] not in allowed:
+        data["embeddings"] = None
+    return data

@@ -1,0 +1,143 @@
+"""The files of a config folder, and noticing that one was saved.
+
+It polls, because file events get lost on network mounts, in containers and behind a symlink that
+is swapped, as Kubernetes does.
+"""
+
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from proxy.errors import SetupError
+from proxy.teams.documents import SUFFIXES, BadDocument, Document, read_bytes
+
+TOP_LEVEL = ("default", "strict", "operator", "keys")
+TEAMS = "teams"
+
+POLL_SECONDS = 0.2
+SETTLE_SECONDS = 0.5
+SETTLE_SECONDS_IF_SHORTER = 1.1  # what a save that stalls looks like
+
+_Stamp = tuple[tuple[str, int, int, int, int], ...]
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    content: bytes = b""
+    problem: str | None = None  # why its content is not to be used
+
+    def document(self) -> Document:
+        if self.problem:
+            raise BadDocument([self.problem])
+        return Document(str(self.path), self.content)
+
+
+class Folder:
+    """`files` is keyed by `default`, `strict`, `operator`, `keys` and `teams/NAME`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.problem: str | None = None
+        try:
+            self._taken = self._scan()
+        except OSError as error:
+            raise SetupError(self._unreadable(error)) from None
+        self._changing: dict[str, tuple[_Stamp, float]] = {}
+        self.files = {name: _read(stamp) for name, stamp in self._taken.items()}
+
+    def refresh(self) -> bool:
+        """Takes in each file that has changed and then kept still. Says whether any did."""
+        before = dict(self.files), self.problem
+        try:
+            stamps, self.problem = self._scan(), None
+        except OSError as error:
+            stamps, self.problem = self._taken, self._unreadable(error)
+        now, earlier = time.monotonic(), self._changing
+        self._changing = {}
+        for name in stamps.keys() | self._taken.keys():
+            stamp = stamps.get(name, ())
+            if stamp != self._taken.get(name):
+                seen, since = earlier.get(name, (None, now))
+                self._changing[name] = stamp, since if seen == stamp else now
+        for name, (stamp, since) in self._changing.items():
+            if now - since >= SETTLE_SECONDS:
+                self._take(name, stamp, now - since)
+        return (self.files, self.problem) != before
+
+    def _take(self, name: str, stamp: _Stamp, still_for: float) -> None:
+        if not stamp:
+            del self._taken[name], self.files[name]
+            return
+        file = _read(stamp)
+        if stamp != _stamp([path for path, *_ in stamp]):
+            return  # written again while we read it
+        old = self.files[name].content if name in self.files else b""
+        if old != file.content and not file.problem:
+            if old.startswith(file.content) and still_for < SETTLE_SECONDS_IF_SHORTER:
+                return
+            if _cut_short(old, file.content):
+                advice = "save it again, ending with a new line; write {} for no settings"
+                file = File(file.path, old, f"{file.path}: is empty or cut short; {advice}")
+        self._taken[name], self.files[name] = stamp, file
+
+    def _scan(self) -> dict[str, _Stamp]:
+        paths: dict[str, list[str]] = {}
+        for stem, path in yaml_files(self.path):
+            if stem in TOP_LEVEL:
+                paths.setdefault(stem, []).append(path)
+        with suppress(FileNotFoundError):
+            for stem, path in yaml_files(self.path / TEAMS):
+                paths.setdefault(f"{TEAMS}/{stem}", []).append(path)
+        return {name: stamp for name in sorted(paths) if (stamp := _stamp(paths[name]))}
+
+    def _unreadable(self, error: OSError) -> str:
+        advice = "; `loopfuse init` makes one" if isinstance(error, FileNotFoundError) else ""
+        return f"{error.filename}: can't be read as a config folder: {error.strerror}{advice}"
+
+
+def yaml_files(folder: Path) -> list[tuple[str, str]]:
+    """Stems and paths, less what editors and Kubernetes leave beside them."""
+    with os.scandir(folder) as entries:
+        return sorted(
+            (entry.name.rpartition(".")[0], entry.path)
+            for entry in entries
+            if entry.name.lower().endswith(SUFFIXES)
+            and not entry.name.startswith((".", "~", "#"))
+            and entry.is_file()
+        )
+
+
+def _stamp(paths: list[str]) -> _Stamp:
+    try:
+        stats = [(path, os.stat(path)) for path in paths]  # noqa: PTH116 (a third of the cost)
+    except OSError:
+        return ()
+    return tuple((p, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p, s in stats)
+
+
+def _read(stamp: _Stamp) -> File:
+    path, *twins = (Path(path) for path, *_ in stamp)
+    if twins:
+        return File(path, problem=f"{path}: {twins[0].name} exists too; keep one of them")
+    try:
+        return File(path, read_bytes(path))
+    except BadDocument as error:
+        return File(path, problem=str(error))
+
+
+def _cut_short(old: bytes, new: bytes) -> bool:
+    """Whether `new` is blank, or is `old` ending before its first setting or inside a line."""
+    if not _has_settings(old):
+        return False
+    if not _has_settings(new):
+        return old.startswith(new) or not new.strip()
+    rest = old.removeprefix(new)
+    between_lines = new.endswith(b"\n") or rest.startswith((b"\r", b"\n"))
+    return rest != old and old.endswith(b"\n") and not between_lines
+
+
+def _has_settings(content: bytes) -> bool:
+    return any(line.strip()[:1] not in (b"", b"#") for line in content.splitlines())

@@ -1,0 +1,183 @@
+"""From a folder's files to its teams. Whatever is broken keeps its last good version."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from detectors.presets import merge
+from proxy.logs import printable
+from proxy.packaged import CONFIG
+from proxy.store.records import Mode
+from proxy.teams.compiling import Compiled, Compiler
+from proxy.teams.documents import BadDocument, Data, Document, read_document
+from proxy.teams.folder import TEAMS, File
+from proxy.teams.keys import KeyFile
+from proxy.teams.locks import Locks, why_unlockable
+from proxy.teams.operator import Operator
+from proxy.teams.policy import lay
+from proxy.teams.team import DEFAULT, NAME, Rulings, Team
+
+Value = TypeVar("Value")
+
+_NO_FILE = File(Path("default.yaml"))
+
+
+@dataclass(frozen=True)
+class Config:
+    """All that is in force. A reload replaces it whole."""
+
+    operator: Operator
+    teams: dict[str, Team]
+    key_owners: dict[str, str | None]  # by hash; None for a revoked key
+    errors: list[str]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    file: File
+    compiled: Compiled | None  # the last good one, if there are errors
+    errors: tuple[str, ...] = ()
+
+
+class Loader:
+    def __init__(self, mode: Mode | None) -> None:
+        self._packaged_operator = read_document(CONFIG / "operator.yaml").data
+        self._packaged_strict = read_document(CONFIG / "strict.yaml").data
+        default = read_document(CONFIG / "default.yaml").data
+        operator = Operator.model_validate(self._packaged_operator)
+        self._packaged = Compiler(
+            default, lay(default, self._packaged_strict), operator, None, mode
+        )
+        self._compiler = self._packaged
+        self._operator = operator
+        self._keys = KeyFile(keys=())
+        self._strict: Data = {}
+        self._guards: dict[str, Path] = {}  # files whose removal must not take effect
+        self._keyed: set[str] = set()
+        self._attempts: dict[str, _Attempt] = {}
+        self._errors: list[str] = []
+
+    def load(self, files: Mapping[str, File]) -> Config:
+        self._errors = []
+        self._operator = self._guard(files, "operator", self._read_operator, self._operator)
+        self._keys = self._guard(files, "keys", lambda it: it.validate(KeyFile), self._keys)
+        default = self._load_presets(files)
+        named = {n.removeprefix(f"{TEAMS}/"): f for n, f in files.items() if "/" in n}
+        teams = {DEFAULT: self._team(DEFAULT, None, default)}
+        for name, file in sorted(named.items()):
+            if not NAME.fullmatch(name):
+                rule = "up to 64 ASCII letters, digits, dots, dashes and underscores"
+                self._errors.append(printable(f"{file.path}: a team's name is {rule}"))
+                continue
+            attempt = self._attempt(f"{TEAMS}/{name}", file, self._compiler)
+            if attempt.compiled:
+                teams[name] = self._team(name, file.path, attempt.compiled, attempt.errors)
+        self._attempts = {n: a for n, a in self._attempts.items() if n in files or n == DEFAULT}
+        owners = {key.sha256: None if key.revoked else key.team for key in self._keys.keys}
+        return Config(self._operator, teams, owners, self._errors, self._warnings())
+
+    def try_out(self, document: Document) -> Rulings:
+        return self._compiler.compile(document).rulings
+
+    def _guard(
+        self, files: Mapping[str, File], name: str, read: Callable[[Document], Value], last: Value
+    ) -> Value:
+        """For the files that keep people out: losing one must not let everybody in."""
+        if name in files:
+            self._guards[name] = files[name].path
+            return self._or_last(partial(_read, files[name], read), last)
+        if name in self._guards:
+            self._errors.append(f"{self._guards[name]}: is gone, and holds until a restart")
+        return last
+
+    def _or_last(self, read: Callable[[], Value], last: Value) -> Value:
+        try:
+            return read()
+        except BadDocument as error:
+            self._errors += error.problems
+            return last
+
+    def _read_operator(self, document: Document) -> Operator:
+        operator = document.validate(Operator, partial(merge, self._packaged_operator))
+        for index, lock in enumerate(operator.locked):
+            if problem := why_unlockable(lock):
+                raise BadDocument([document.problem(("locked", index), problem)])
+        if self._operator.require_key and "require_key" not in document.data:
+            problem = "require_key is gone; to stop requiring keys, write `require_key: false`"
+            raise BadDocument([document.problem((), problem)])
+        return operator
+
+    def _load_presets(self, files: Mapping[str, File]) -> Compiled:
+        """Sets the compiler for teams, and gives the default policy."""
+        packaged = replace(self._packaged, operator=self._operator)
+        if self._operator != self._compiler.operator:
+            self._forget_results()
+        attempt = self._attempt(DEFAULT, files.get(DEFAULT, _NO_FILE), packaged)
+        default = attempt.compiled or packaged.compile(_NO_FILE.document())
+        if default.policy.require_key is not None:
+            self._errors.append(f"{attempt.file.path}: require_key belongs in operator.yaml")
+        locks = Locks(self._operator.locked, default.policy)
+        base = locks.imposed_on(default.data)
+        compiler = replace(packaged, default=base, strict=base, locks=locks)
+        strict = locks.imposed_on(lay(base, self._packaged_strict))
+        if file := files.get("strict"):
+            read = partial(_overrides, replace(compiler, default=strict, strict=strict, locks=None))
+            self._strict = self._or_last(partial(_read, file, read), self._strict)
+        else:
+            self._strict = {}
+        compiler = replace(compiler, strict=locks.imposed_on(lay(strict, self._strict)))
+        if repr((base, compiler.strict)) != repr((self._compiler.default, self._compiler.strict)):
+            self._forget_results(but=DEFAULT)  # repr, since the order of patterns matters
+        self._compiler = compiler
+        return default
+
+    def _forget_results(self, but: str | None = None) -> None:
+        for name, attempt in self._attempts.items():
+            if name != but:
+                self._attempts[name] = replace(attempt, file=File(Path()))
+
+    def _attempt(self, name: str, file: File, compiler: Compiler) -> _Attempt:
+        attempt = self._attempts.get(name)
+        if attempt is None or attempt.file != file:
+            last = attempt.compiled if attempt else None
+            try:
+                attempt = _Attempt(file, compiler.compile(file.document()))
+            except BadDocument as error:
+                kept = compiler.restore(name, last) if last else None
+                attempt = _Attempt(file, kept, tuple(error.problems))
+            self._attempts[name] = attempt
+        self._errors += attempt.errors
+        return attempt
+
+    def _team(
+        self, name: str, path: Path | None, compiled: Compiled, errors: tuple[str, ...] = ()
+    ) -> Team:
+        keys = [key for key in self._keys.keys if key.team == name]
+        stated = compiled.policy.require_key if path else None
+        if keys or stated:
+            self._keyed.add(name)
+        elif stated is False:  # only saying so opens a team, never a line that went missing
+            self._keyed.discard(name)
+        live = frozenset(key.sha256 for key in keys if not key.revoked)
+        return Team(name, compiled.rulings, path, name in self._keyed, live, errors)
+
+    def _warnings(self) -> list[str]:
+        warnings = []
+        for index, hook in enumerate(self._operator.webhooks):
+            try:
+                hook.secret()
+            except ValueError as error:
+                warnings.append(f"{self._guards['operator']}: webhooks[{index}] is off: {error}")
+        return warnings
+
+
+def _read(file: File, read: Callable[[Document], Value]) -> Value:
+    return read(file.document())
+
+
+def _overrides(compiler: Compiler, document: Document) -> Data:
+    compiler.compile(document)
+    return {key: value for key, value in document.data.items() if key != "require_key"}

@@ -1,0 +1,119 @@
+"""Holds a policy to the operator's locks: each locked setting keeps its value in default.yaml."""
+
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from typing import Any
+
+from pydantic import BaseModel
+
+from proxy.teams.documents import Data, suggestion
+from proxy.teams.policy import Policy
+
+Setting = tuple[str, ...]
+
+_ANY_TOOL = ("tools", "*")
+_ABSENT = object()
+
+
+class Locks:
+    def __init__(self, locked: Sequence[str], default: Policy) -> None:
+        self._default = _plain(default)
+        self._locks = {
+            setting: lock for lock in locked for setting in _ways_to_change(tuple(lock.split(".")))
+        }
+
+    def broken_by(self, policy: Policy) -> dict[Setting, str]:
+        """Each setting that differs, and the lock that covers it."""
+        data = _plain(policy) if self._locks else {}
+        return {
+            changed: lock
+            for setting, lock in self._covered(data)
+            for changed in _differences(setting, _get(self._default, setting), _get(data, setting))
+        }
+
+    def imposed_on(self, data: Data) -> Data:
+        """A copy of a valid policy in which every lock holds, for every model."""
+        data = deepcopy(data)
+        for setting, _ in list(self._covered(data)):
+            _put(data, setting, _get(self._default, setting))
+        for overrides in data.get("models", {}).values():
+            for setting, _ in list(self._covered(overrides)):
+                _put(overrides, setting, _ABSENT)
+        return data
+
+    def _covered(self, data: Data) -> Iterator[tuple[Setting, str]]:
+        for setting, lock in self._locks.items():
+            if setting[:2] == _ANY_TOOL:
+                for tool in self._default["tools"] | data.get("tools", {}):
+                    yield ("tools", tool, *setting[2:]), lock
+            else:
+                yield setting, lock
+
+
+def why_unlockable(lock: str) -> str | None:
+    model: Any = Policy
+    for part in lock.split("."):
+        if not (isinstance(model, type) and issubclass(model, BaseModel)):
+            return f'can\'t lock "{lock}"; a list or a table of patterns is locked as a whole'
+        if part not in model.model_fields:
+            return (
+                f'can\'t lock "{lock}": no setting "{part}"{suggestion(part, model.model_fields)}'
+            )
+        model = model.model_fields[part].annotation
+    return None
+
+
+def _ways_to_change(setting: Setting) -> Iterator[Setting]:
+    """The setting, and every other that would override, scale or switch it off."""
+    yield setting
+    match setting:
+        case ("nudge", "placement"):
+            yield ("nudge", "by_model")
+        case ("stop", "style"):
+            yield ("stop", "by_client")
+        case ("masks",) | ("masks", "keys"):
+            yield (*_ANY_TOOL, "ignore_args")
+        case ("rules",):
+            yield (*_ANY_TOOL, "exempt")
+        case ("detectors", *rest):
+            yield from ((*_ANY_TOOL, *setting), (*_ANY_TOOL, "exempt"))
+            threshold = rest[1:] in (["nudge_at"], ["stop_at"])
+            if threshold or len(rest) < 2:
+                yield from (("adaptive",), ("patience",), (*_ANY_TOOL, "waits"))
+            for switch in ("enabled", "patient", "adaptive") if threshold else ():
+                yield from ((*setting[:2], switch), (*_ANY_TOOL, *setting[:2], switch))
+
+
+def _plain(policy: Policy) -> Data:
+    data = policy.model_dump(mode="json")
+    for name, tool in data["tools"].items():
+        data["tools"][name] = {key: value for key, value in tool.items() if value is not None}
+        for empty in (key for key, value in tool.items() if value in ([], {})):
+            del data["tools"][name][empty]
+    return data
+
+
+def _differences(setting: Setting, locked: Any, value: Any) -> Iterator[Setting]:
+    if isinstance(value, dict) and (isinstance(locked, dict) or locked is _ABSENT):
+        locked = {} if locked is _ABSENT else locked
+        for key in locked | value:
+            ours, theirs = locked.get(key, _ABSENT), value.get(key, _ABSENT)
+            yield from _differences((*setting, key), ours, theirs)
+    elif value != locked:
+        yield setting
+
+
+def _get(data: Any, setting: Setting) -> Any:
+    for part in setting:
+        data = data.get(part, _ABSENT) if isinstance(data, dict) else _ABSENT
+    return data
+
+
+def _put(data: Data, setting: Setting, value: Any) -> None:
+    if value is _ABSENT:
+        if isinstance(section := _get(data, setting[:-1]), dict):
+            section.pop(setting[-1], None)
+        return
+    for part in setting[:-1]:
+        data = data.setdefault(part, {})
+    data[setting[-1]] = deepcopy(value)

@@ -1,0 +1,90 @@
+"""What a team may set. The defaults are in `config/default.yaml`."""
+
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import Field
+
+from detectors.settings import Settings, merge
+from proxy.dialects.protocol import Placement
+from proxy.store.records import Content, Mode
+from proxy.teams.operator import Section
+
+MAX_MODEL_PATTERNS = 32
+NOT_PER_MODEL = ("extends", "require_key", "models")
+
+_FIRST_MATCH_WINS = (("models",), ("nudge", "by_model"), ("stop", "by_client"))
+_OURS_FIRST = ("mode", "nudge", "stop", "usage", "audit")
+
+StopStyle = Literal["finish_reason", "plain", "error"]
+Pattern = Annotated[str, Field(max_length=200)]
+
+
+class Nudge(Section):
+    placement: Literal["auto", Placement]
+    """Where a nudge goes. `auto` is `system`, except for the models in `by_model`."""
+    by_model: dict[Pattern, Placement]
+    """Model pattern to placement, for `auto`. The first that matches wins."""
+
+
+class Stop(Section):
+    style: Literal["auto", StopStyle]
+    """How a stop ends the reply: as `loop_detected`, in the ordinary way, or with HTTP 400."""
+    by_client: dict[Pattern, StopStyle]
+    """User agent pattern to style, for `auto`. The first that matches wins."""
+
+
+class Usage(Section):
+    request: bool
+    """Ask for usage on streams whose client didn't, so that token and dollar limits work."""
+
+
+class Audit(Section):
+    content: Content
+    """How much of the agent's text is stored: all, all but secrets, or none."""
+    keep_days: Annotated[int, Field(ge=1, le=36500)]
+    """Days until audit rows are deleted."""
+
+
+class Policy(Settings, use_attribute_docstrings=True):
+    mode: Mode
+    """`shadow` records what would have happened and changes nothing. `off` only relays."""
+    nudge: Nudge
+    stop: Stop
+    usage: Usage
+    audit: Audit
+    models: dict[Pattern, dict[str, Any]] = Field({}, max_length=MAX_MODEL_PATTERNS)
+    """Model pattern to any of the other settings. The first that matches wins."""
+
+
+class TeamFile(Policy):
+    """A policy, and the two keys that are about its file."""
+
+    extends: Literal["default", "strict"] = Field("default", exclude=True)
+    """The policy that the file's settings are laid over."""
+    require_key: bool | None = Field(None, exclude=True)
+    """Refuse this team's requests that carry no key, even if `keys.yaml` is lost."""
+
+
+def lay(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """Merges, and where the first pattern wins, puts those of `over` first."""
+    laid = merge(base, over)
+    for *sections, table in _FIRST_MATCH_WINS:
+        ours, theirs = laid, over
+        for section in sections:
+            ours, theirs = _mapping(ours, section), _mapping(theirs, section)
+        if first := _mapping(theirs, table):
+            ours[table] = first | ours[table]
+    return laid
+
+
+def as_yaml(policy: Policy) -> str:
+    """Valid as a team's file."""
+    data = policy.model_dump(mode="json")
+    data["tools"] = policy.model_dump(mode="json", exclude_defaults=True)["tools"]
+    ordered = {key: data[key] for key in (*_OURS_FIRST, *data)}
+    return yaml.safe_dump(ordered, sort_keys=False, width=100)
+
+
+def _mapping(data: dict[str, Any], key: str) -> dict[str, Any]:
+    return value if isinstance(value := data.get(key), dict) else {}

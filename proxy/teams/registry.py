@@ -1,0 +1,136 @@
+"""What the server asks on every request: whose is it, and may it pass?"""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from proxy import metrics
+from proxy.errors import Refusal, SetupError
+from proxy.store.records import Mode
+from proxy.teams import keys
+from proxy.teams.documents import BadDocument, Document, read_document, suggestion
+from proxy.teams.folder import POLL_SECONDS, Folder
+from proxy.teams.loading import Loader
+from proxy.teams.operator import Operator
+from proxy.teams.team import DEFAULT, Team
+
+KEY_HEADER = b"x-loopfuse-key"
+KEY_HEADERS = (KEY_HEADER, b"authorization", b"x-api-key", b"api-key", b"x-goog-api-key")
+
+log = logging.getLogger(__name__)
+
+
+class Admission(NamedTuple):
+    team: Team
+    key_headers: tuple[bytes, ...] = ()  # those that held a team key, and must go no further
+
+
+class Teams:
+    """`mode` overrides every policy. Raises `SetupError` if any file is broken."""
+
+    def __init__(self, config_dir: Path | None, mode: Mode | None = None) -> None:
+        self._folder = Folder(config_dir) if config_dir else None
+        self._loader = Loader(mode)
+        self._config = self._loader.load(self._folder.files if self._folder else {})
+        if self._config.errors:
+            raise BadDocument(self._config.errors)
+
+    @property
+    def operator(self) -> Operator:
+        return self._config.operator
+
+    @property
+    def has_keys(self) -> bool:
+        return bool(self._config.key_owners)
+
+    @property
+    def errors(self) -> list[str]:
+        """Why something that is saved is not in force."""
+        unreadable = [self._folder.problem] if self._folder and self._folder.problem else []
+        return [*unreadable, *self._config.errors, *self._config.warnings]
+
+    def all(self) -> list[Team]:
+        return list(self._config.teams.values())
+
+    def get(self, name: str) -> Team | None:
+        return self._config.teams.get(name)
+
+    def named(self, name: str) -> Team:
+        """A team or, failing that, a preset, for commands. Raises `SetupError`."""
+        if team := self.get(name):
+            return team
+        if name == "strict":
+            return Team(name, self._loader.try_out(Document("strict.yaml", b"extends: strict")))
+        known = suggestion(name, [*self._config.teams, "strict"])
+        raise SetupError(f"no team or policy {name!r}{known}")
+
+    def from_file(self, path: Path) -> Team:
+        """What a team with this file would be. Raises `SetupError`."""
+        return Team(path.stem, self._loader.try_out(read_document(path)), path)
+
+    def by_key(self, key: str) -> Team | None:
+        config = self._config
+        return config.teams.get(config.key_owners.get(keys.key_hash(key)) or "")
+
+    def admit(self, path_team: str | None, headers: Mapping[bytes, bytes]) -> Admission:
+        """`headers` has lower-case names. Raises `Refusal`."""
+        config = self._config
+        team = config.teams.get(DEFAULT if path_team is None else path_team)
+        if team is None:
+            raise Refusal(404, "unknown_team", f"Loopfuse has no team {path_team!r:.80}.")
+        holders: list[bytes] = []
+        for header in KEY_HEADERS:
+            if (value := headers.get(header)) and (owner := self._owner(header, value)):
+                if owner.name != team.name and (holders or path_team is not None):
+                    message = f"This key belongs to team {owner.name!r}, not {team.name!r}."
+                    raise Refusal(403, "wrong_team", message)
+                team = owner
+                holders.append(header)
+        if not holders and (team.needs_key or config.operator.require_key):
+            message = f"Team {team.name!r} needs a Loopfuse key. Send it in x-loopfuse-key."
+            raise Refusal(401, "missing_team_key", message)
+        return Admission(team, tuple(holders))
+
+    async def watch(self) -> None:
+        """Reloads what is saved, until it is cancelled."""
+        self._report([])
+        while self._folder:
+            await asyncio.sleep(POLL_SECONDS)
+            try:
+                await asyncio.to_thread(self._reload, self._folder)
+            except Exception:
+                metrics.count("config_reload_failed")
+                log.exception("reloading %s failed; the last good policies stay", self._folder.path)
+
+    def _reload(self, folder: Folder) -> None:
+        known = self.errors
+        if folder.refresh():
+            self._config = self._loader.load(folder.files)
+            metrics.count("config_reloaded")
+            log.info("read %s again", folder.path)
+            self._report(known)
+
+    def _report(self, known: list[str]) -> None:
+        metrics.set_config_errors(len(self.errors))
+        for error in self.errors:
+            if error not in known:
+                log.error("not in force: %s", error)
+
+    def _owner(self, header: bytes, value: bytes) -> Team | None:
+        """None for a provider's key. Refuses whatever is meant as a team key and is none."""
+        credential = value.decode("latin-1").strip()
+        if header == KEY_HEADER or keys.has_prefix(credential):
+            if team := self.by_key(credential.rpartition(" ")[2]):
+                return team
+        elif not self._is_key_with_broken_prefix(credential):
+            return None
+        message = f"The team key in {header.decode()} is mistyped, revoked or of a removed team."
+        raise Refusal(401, "invalid_team_key", message)
+
+    def _is_key_with_broken_prefix(self, credential: str) -> bool:
+        owners = self._config.key_owners
+        return bool(owners) and (
+            keys.key_hash(keys.PREFIX + credential[-keys.SECRET_LENGTH :]) in owners
+        )

@@ -1,0 +1,163 @@
+"""Tells the operator's endpoints of nudges and stops, signed as Standard Webhooks.
+
+Each endpoint has its own bounded backlog in memory, so a slow one delays no request and no other.
+"""
+
+import asyncio
+import base64
+import hmac
+import json
+import logging
+import random
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+import aiohttp
+
+from proxy import metrics
+from proxy.store.records import Action, RequestRecord
+from proxy.teams.operator import Webhook
+
+if TYPE_CHECKING:
+    from proxy.teams.registry import Teams
+
+RETRY_AFTER = (1, 3, 10, 30, 120, 600)
+BACKLOG = 1000
+AT_ONCE = 4
+ATTEMPT_SECONDS = 10
+CLOSING_SECONDS = 5
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Endpoint:
+    deliveries: set[asyncio.Task[None]] = field(default_factory=set)
+    connections: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(AT_ONCE))
+    overflowing: bool = False
+
+
+class Webhooks:
+    def __init__(self, teams: "Teams", retry_after: Sequence[float] = RETRY_AFTER) -> None:
+        self._teams = teams
+        self._retry_after = retry_after
+        self._endpoints: dict[str, _Endpoint] = {}
+        self._session: aiohttp.ClientSession | None = None
+        self._closing = asyncio.Event()
+
+    def notify(self, record: RequestRecord) -> None:
+        """Returns at once. Call it on the event loop."""
+        for number, action in enumerate(record.actions):
+            for hook in self._teams.operator.webhooks:
+                if _wants(hook, record, action):
+                    self._enqueue(hook, f"msg_{record.id}_{number}", _payload(record, action))
+
+    async def close(self) -> None:
+        """Gives whatever is waiting one last try."""
+        self._closing.set()
+        waiting = {task for endpoint in self._endpoints.values() for task in endpoint.deliveries}
+        if waiting and (late := (await asyncio.wait(waiting, timeout=CLOSING_SECONDS))[1]):
+            metrics.count("webhook_dropped", len(late))
+            log.warning("%d webhook calls were dropped at shutdown", len(late))
+            for task in late:
+                task.cancel()
+            await asyncio.wait(late)
+        if self._session:
+            await self._session.close()
+
+    def _enqueue(self, hook: Webhook, event_id: str, body: bytes) -> None:
+        endpoint = self._endpoints.setdefault(str(hook.url), _Endpoint())
+        if len(endpoint.deliveries) >= BACKLOG:
+            metrics.count("webhook_dropped")
+            if not endpoint.overflowing:
+                log.warning("webhook to %s is %d calls behind; dropping", hook.url.host, BACKLOG)
+            endpoint.overflowing = True
+            return
+        endpoint.overflowing &= bool(endpoint.deliveries)
+        task = asyncio.create_task(self._deliver(hook, endpoint, event_id, body))
+        endpoint.deliveries.add(task)
+        task.add_done_callback(endpoint.deliveries.discard)
+
+    async def _deliver(self, hook: Webhook, to: _Endpoint, event_id: str, body: bytes) -> None:
+        for pause in (*self._retry_after, None):
+            try:
+                async with to.connections:
+                    status = await self._post(hook, event_id, body)
+            except (aiohttp.ClientError, TimeoutError) as error:
+                cause = type(error).__name__  # its text may hold the URL, which may be a secret
+            except ValueError as error:
+                cause = str(error)
+                break
+            else:
+                if 200 <= status < 300:
+                    metrics.count("webhook_delivered")
+                    return
+                cause = f"HTTP {status}"
+            if pause is None or self._closing.is_set():
+                break
+            await self._pause(pause * random.uniform(0.75, 1))
+        metrics.count("webhook_failed")
+        log.warning("webhook %s to %s was not delivered: %s", event_id, hook.url.host, cause)
+
+    async def _pause(self, seconds: float) -> None:
+        try:
+            await asyncio.wait_for(self._closing.wait(), seconds)
+        except TimeoutError:
+            return
+
+    async def _post(self, hook: Webhook, event_id: str, body: bytes) -> int:
+        now = str(int(time.time()))
+        signed = hmac.digest(hook.secret(), f"{event_id}.{now}.".encode() + body, "sha256")
+        headers = {
+            "content-type": "application/json",
+            "user-agent": "loopfuse",
+            "webhook-id": event_id,
+            "webhook-timestamp": now,
+            "webhook-signature": f"v1,{base64.b64encode(signed).decode()}",
+        }
+        self._session = self._session or aiohttp.ClientSession(
+            timeout=aiohttp.ClientTimeout(total=ATTEMPT_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            trust_env=True,
+        )
+        async with self._session.post(
+            str(hook.url), data=body, headers=headers, allow_redirects=False
+        ) as response:
+            return response.status
+
+
+def _event(action: Action) -> str:
+    return "nudge" if action.rung == "nudge" else "stop"
+
+
+def _wants(hook: Webhook, record: RequestRecord, action: Action) -> bool:
+    return (
+        _event(action) in hook.events
+        and (hook.shadow or record.mode != "shadow")
+        and (hook.teams is None or record.team in hook.teams)
+    )
+
+
+def _payload(record: RequestRecord, action: Action) -> bytes:
+    """Names the tool, and quotes no argument and no result."""
+    finding = action.finding
+    data = {
+        "team": record.team,
+        "conversation_id": record.conversation_id,
+        "request_id": record.id,
+        "model": record.model and record.model[:256],
+        "policy_version": record.policy_version,
+        "shadow": record.mode == "shadow",
+        "rung": action.rung,
+        "last_warning": action.last_warning,
+        "turn": record.turn,
+        "detector": finding.detector,
+        "tool": finding.tool and finding.tool[:256],
+        "count": finding.count,
+        "reason": finding.reason,
+    }
+    moment = datetime.fromtimestamp(record.created_at, UTC).isoformat(timespec="milliseconds")
+    return json.dumps({"type": _event(action), "timestamp": moment, "data": data}).encode()
