@@ -197,6 +197,7 @@ def _create_audit_log() -> None:
         sa.Column("last_warning", sa.Boolean, nullable=False),
         sa.Column("placement", sa.Text),
         sa.Column("text", sa.Text, nullable=False),
+        sa.Column("withheld", sa.JSON),
         sa.PrimaryKeyConstraint("request_id", "number"),
     )
     op.create_index("actions_by_conversation", "actions", ["conversation_id"])

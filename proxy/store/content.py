@@ -7,12 +7,12 @@ import math
 import re
 from collections.abc import Callable
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from detectors.findings import Finding
 from detectors.messages import Call, Message
 from proxy.dialects.protocol import Usage
-from proxy.store.records import Action, BlockedCall, Content, RequestRecord, StoredMessage
+from proxy.store.records import Action, BlockedCall, Content, RequestRecord
 from proxy.store.secrets import masked
 
 LONGEST_TEXT = 200_000  # characters
@@ -36,7 +36,7 @@ def kept(record: RequestRecord) -> RequestRecord:
         error=record.error and masked(_sentence(record.error)),
         usage=_believable(record.usage),
         cost=record.cost if record.cost is not None and math.isfinite(record.cost) else None,
-        messages=[_message(stored, text) for stored in record.messages],
+        messages=[replace(each, message=_message(each.message, text)) for each in record.messages],
         findings=[_finding(finding) for finding in record.findings],
         actions=[_action(action, record.content) for action in record.actions],
     )
@@ -90,20 +90,15 @@ def _believable(usage: Usage | None) -> Usage | None:
     return usage if min(counts) >= 0 and max(counts) < MOST_TOKENS else None
 
 
-def _message(stored: StoredMessage, text: Callable[[str], str]) -> StoredMessage:
-    message = stored.message
+def _message(message: Message, text: Callable[[str], str]) -> Message:
     calls = [Call(_name(c.name), text(c.arguments), _name(c.id)) for c in message.calls]
-    message = Message(
-        message.role,
-        text(message.text),
-        text(message.reasoning),
-        tuple(calls),
-        _name(message.call_id),
-        message.failed,
-        message.media,
-        message.cut_off,
+    return replace(
+        message,
+        text=text(message.text),
+        reasoning=text(message.reasoning),
+        calls=tuple(calls),
+        call_id=_name(message.call_id),
     )
-    return StoredMessage(stored.key, stored.parent, stored.position, stored.turn, message)
 
 
 def _finding(finding: Finding) -> Finding:
@@ -119,12 +114,15 @@ def _finding(finding: Finding) -> Finding:
 
 
 def _action(action: Action, content: Content) -> Action:
+    text, has_text = _TEXT[content], content != "none"
     blocked = tuple(
-        BlockedCall(
-            call.tool and _name(call.tool),
-            None if content == "none" else call.arguments and _TEXT[content](call.arguments),
-        )
-        for call in action.blocked
+        BlockedCall(tool and _name(tool), arguments and text(arguments) if has_text else None)
+        for tool, arguments in map(astuple, action.blocked)
     )
-    finding = _finding(action.finding)
-    return replace(action, finding=finding, text=storable(action.text), blocked=blocked)
+    return replace(
+        action,
+        finding=_finding(action.finding),
+        text=storable(action.text),
+        blocked=blocked,
+        withheld=_message(action.withheld, text) if action.withheld and has_text else None,
+    )

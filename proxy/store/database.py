@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -74,9 +74,12 @@ class Database:
 
     def migrate(self) -> None:
         """Creates the schema or brings it up to date. Any number of processes may, at once."""
-        with self.explained():
+        try:
             if self.file:
                 create_private(self.file)
+        except OSError as error:
+            raise SetupError(f"can't create the database {self.shown_url}: {error}") from error
+        with self.explained():
             outdated = self.version() != REVISIONS[-1]
             deadline = time.monotonic() + MIGRATION_WAIT_SECONDS
             while True:
@@ -89,9 +92,20 @@ class Database:
                     time.sleep(0.05)
         self._current = True
 
+    def require_current(self) -> None:
+        """For a command that only reads, and so should neither create nor change anything."""
+        version = self.version()
+        if version is None:
+            raise SetupError(
+                f"{self.shown_url} has no audit log yet; run `loopfuse serve`, or give --database"
+            )
+        if version != REVISIONS[-1]:
+            raise SetupError(f"{self.shown_url} has an older schema; run `loopfuse db upgrade`")
+        self._current = True
+
     def version(self) -> str | None:
         """The schema's revision, or None if it has none yet. Refuses one that it doesn't know."""
-        if self.file and not self.file.exists():
+        if self.file and not os.path.exists(self.file):  # noqa: PTH110 (it never raises)
             return None
         with self.explained(), self.engine.connect() as connection:
             return self._version(connection)
@@ -118,7 +132,7 @@ class Database:
         """Turns the database's errors into one line for a person."""
         try:
             yield
-        except (DBAPIError, OSError) as error:
+        except DBAPIError as error:
             kind = Unreachable if isinstance(error, OperationalError) else SetupError
             raise kind(f"can't use the database {self.shown_url}: {cause(error)}") from error
 
@@ -147,6 +161,13 @@ class Database:
                 connection.commit()
             if self.file:  # lets readers and the writer work at the same time
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL").all()
+
+
+@contextmanager
+def opened(url: str | None) -> Iterator[Database]:
+    """For a command: closes it afterwards, and ends with one line if it fails."""
+    with closing(Database(url)) as database, database.explained():
+        yield database
 
 
 def cause(error: BaseException) -> str:

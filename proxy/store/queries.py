@@ -18,6 +18,7 @@ from proxy.store.rows import TOTALS
 from proxy.store.timeline import Logged, read_chains
 
 Rows = Sequence[Row[*tuple[Any, ...]]]
+Query = Select[*tuple[Any, ...]]
 Conditions = list[ColumnElement[bool]]
 
 HOUR = timedelta(hours=1)
@@ -72,14 +73,21 @@ class Stats(Struct, frozen=True):
 
 
 def stopped_calls(connection: Connection, only: Filter, limit: int = 50, offset: int = 0) -> Page:
-    """Newest first. With `shadow=False` these are the rows of `blocked_calls`."""
-    table = tables.stopped_calls
-    query = select(table).where(*matching(table, only))
-    order = (table.c.created_at.desc(), table.c.request_id, table.c.number)
-    return _page(connection, query.order_by(*order), limit, offset)
+    return page(connection, select_stopped_calls(only), limit, offset)
 
 
 def conversations(connection: Connection, only: Filter, limit: int = 50, offset: int = 0) -> Page:
+    return page(connection, select_conversations(only), limit, offset)
+
+
+def select_stopped_calls(only: Filter) -> Query:
+    """Newest first. With `shadow=False` these are the rows of `blocked_calls`."""
+    table = tables.stopped_calls
+    query = select(table).where(*matching(table, only))
+    return query.order_by(table.c.created_at.desc(), table.c.request_id, table.c.number)
+
+
+def select_conversations(only: Filter) -> Query:
     """Those that were going on in that time, the latest first.
 
     A tool, detector, kind or shadow picks those with such a nudge or stop.
@@ -93,7 +101,12 @@ def conversations(connection: Connection, only: Filter, limit: int = 50, offset:
     if only.tool or only.detector or only.kind or only.shadow is not None:
         acted_on = select(tables.actions.c.conversation_id).where(*matching(tables.actions, only))
         query = query.where(table.c.id.in_(acted_on))
-    return _page(connection, query.order_by(table.c.last_seen_at.desc(), table.c.id), limit, offset)
+    return query.order_by(table.c.last_seen_at.desc(), table.c.id)
+
+
+def page(connection: Connection, query: Query, limit: int, offset: int) -> Page:
+    rows = connection.execute(query.limit(limit + 1).offset(offset)).all()
+    return Page(rows[:limit], more=len(rows) > limit)
 
 
 def conversation(
@@ -165,12 +178,7 @@ def _between(
     return ([column >= since] if since else []) + ([column < until] if until else [])
 
 
-def _page(connection: Connection, query: Select[*tuple[Any, ...]], limit: int, offset: int) -> Page:
-    rows = connection.execute(query.limit(limit + 1).offset(offset)).all()
-    return Page(rows[:limit], more=len(rows) > limit)
-
-
-def _actions_by(name: str, only: Filter) -> Select[*tuple[Any, ...]]:
+def _actions_by(name: str, only: Filter) -> Query:
     actions = tables.actions
     counts = [
         func.count(case(((actions.c.kind == kind) & (actions.c.shadow == shadow), 1))).label(label)
@@ -182,7 +190,7 @@ def _actions_by(name: str, only: Filter) -> Select[*tuple[Any, ...]]:
     return query.order_by(counts[1].desc(), func.count().desc(), name)
 
 
-def _traffic(only: Filter) -> list[Select[*tuple[Any, ...]]]:
+def _traffic(only: Filter) -> list[Query]:
     """Whole hours come from their totals, and only the odd minutes at each end from `requests`."""
     first = only.since and _hour_of(only.since - timedelta.resolution) + HOUR
     last = only.until and _hour_of(only.until)
@@ -196,9 +204,7 @@ def _traffic(only: Filter) -> list[Select[*tuple[Any, ...]]]:
     return [whole.group_by("team"), *(_odd_minutes(only.team, *end) for end in ends if end[0])]
 
 
-def _odd_minutes(
-    team: str | None, since: datetime | None, until: datetime | None
-) -> Select[*tuple[Any, ...]]:
+def _odd_minutes(team: str | None, since: datetime | None, until: datetime | None) -> Query:
     requests = tables.requests
     return (
         select(

@@ -56,6 +56,7 @@ class Action(Struct, frozen=True, kw_only=True):
     last_warning: bool = False
     placement: Placement | None = None
     blocked: tuple[BlockedCall, ...] = ()  # at least one for a stop
+    withheld: Message | None = None  # the reply that was stopped, so that it can be judged again
 
 
 class RequestRecord(Struct, kw_only=True):

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from msgspec import to_builtins
 from sqlalchemy import Connection, Table, bindparam, select
 
 from detectors.findings import Finding
@@ -208,6 +209,7 @@ def _add_findings_and_actions(rows: Rows, record: RequestRecord, at: datetime) -
                 "last_warning": action.last_warning,
                 "placement": action.placement,
                 "text": action.text,
+                "withheld": to_builtins(action.withheld),
             }
         )
     blocked = ((action, call) for action in record.actions for call in action.blocked)

@@ -179,6 +179,7 @@ actions = _about_a_request(
     *_required(Boolean, "last_warning"),
     *_optional(Text, "placement"),
     *_required(Text, "text"),
+    *_optional(JSON, "withheld"),
 )
 
 stopped_calls = _about_a_request(

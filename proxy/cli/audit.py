@@ -1,0 +1,254 @@
+"""`loopfuse audit`: what was blocked, for whom, and why."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+from msgspec import to_builtins
+from msgspec.structs import asdict
+from sqlalchemy import Connection
+
+from proxy.cli import output
+from proxy.cli.moments import SinceOption, UntilOption, period
+from proxy.cli.options import DatabaseOption
+from proxy.cli.output import CsvOption, Format, JsonOption, Record, counted, dollars
+from proxy.errors import SetupError
+from proxy.logs import printable
+from proxy.store import queries
+from proxy.store.database import opened
+from proxy.store.events import Event, events
+from proxy.store.queries import Filter, Totals
+
+app = typer.Typer(add_completion=False, help="Read the audit log. Times are in UTC.")
+
+Team = Annotated[str | None, typer.Option(metavar="NAME", help="Only this team.")]
+Tool = Annotated[str | None, typer.Option(metavar="NAME", help="Only loops of this tool.")]
+Detector = Annotated[str | None, typer.Option(metavar="NAME", help="Only what this one found.")]
+Limit = Annotated[int, typer.Option(min=1, max=10**6, metavar="N", help="Rows on a page.")]
+Page = Annotated[int, typer.Option(min=1, max=10**9, metavar="N", help="Which page to print.")]
+All = Annotated[bool, typer.Option("--all", help="Print every row, not one page.")]
+
+
+@app.command()
+def blocked(
+    database: DatabaseOption = None,
+    team: Team = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    tool: Tool = None,
+    detector: Detector = None,
+    shadow: Annotated[
+        bool, typer.Option("--shadow", help="List what shadow mode would have blocked instead.")
+    ] = False,
+    limit: Limit = 50,
+    page: Page = 1,
+    every: All = False,
+    as_json: JsonOption = False,
+    as_csv: CsvOption = False,
+) -> None:
+    """List the calls that were blocked, newest first."""
+    only = _filter(team, since, until, tool, detector, shadow=shadow)
+    form = output.choose_format(as_json, as_csv)
+    query = queries.select_stopped_calls(only)
+    _list(database, query, None if every else limit, page, form, _blocked_row, "No blocked calls.")
+
+
+@app.command()
+def conversations(
+    database: DatabaseOption = None,
+    team: Team = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    tool: Tool = None,
+    detector: Detector = None,
+    stopped: Annotated[
+        bool, typer.Option("--stopped", help="Only those with a stop, in shadow mode too.")
+    ] = False,
+    limit: Limit = 50,
+    page: Page = 1,
+    every: All = False,
+    as_json: JsonOption = False,
+    as_csv: CsvOption = False,
+) -> None:
+    """List conversations with their totals, the latest first."""
+    only = _filter(team, since, until, tool, detector, kind="stop" if stopped else None)
+    form = output.choose_format(as_json, as_csv)
+    query = queries.select_conversations(only)
+    _list(database, query, None if every else limit, page, form, _summary_row, "No conversations.")
+
+
+@app.command()
+def show(
+    conversation_id: Annotated[str, typer.Argument(metavar="ID", help="A conversation's id.")],
+    database: DatabaseOption = None,
+    team: Team = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    tool: Tool = None,
+    detector: Detector = None,
+    as_json: JsonOption = False,
+    as_csv: CsvOption = False,
+) -> None:
+    """Show one conversation: its turns, nudges and stops."""
+    only = _filter(team, since, until, tool, detector)
+    form = output.choose_format(as_json, as_csv)
+    with _connected(database) as connection:
+        found = queries.conversation(connection, conversation_id, team)
+    if found is None:
+        whose = f" of team {team!r}" if team else ""
+        raise SetupError(
+            f"no conversation {conversation_id!r}{whose}; `loopfuse audit conversations` lists them"
+        )
+    happened = [asdict(event) for event in events(found) if _matches(event, only)]
+    if form == "json":
+        lists = ("requests", "findings", "actions", "stopped_calls", "feedback")
+        tables = {name: [row._asdict() for row in getattr(found, name)] for name in lists}
+        output.print_json({"conversation": found.summary._asdict(), "events": happened, **tables})
+    elif form == "csv":
+        output.print_csv(Event.__struct_fields__, happened)
+    else:
+        output.print_table([_summary_row(found.summary._asdict())])
+        print()
+        output.print_table(map(_event_row, happened), "No messages.")
+        for action in found.actions:
+            if action.kind == "stop":
+                done = "Would have stopped" if action.shadow else "Stopped"
+                print(printable(f"{done} at turn {action.turn} ({action.rung}): {action.reason}"))
+
+
+@app.command()
+def stats(
+    database: DatabaseOption = None,
+    team: Team = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    tool: Tool = None,
+    detector: Detector = None,
+    as_json: JsonOption = False,
+    as_csv: CsvOption = False,
+) -> None:
+    """Count requests, cost, nudges and stops, by team, detector and tool."""
+    only = _filter(team, since, until, tool, detector)
+    form = output.choose_format(as_json, as_csv)
+    with _connected(database) as connection:
+        found = queries.stats(connection, only)
+    total = to_builtins(found.total)
+    groups: dict[str, list[dict[str, Any]]] = {
+        "team": [{"team": name, **asdict(totals)} for name, totals in found.by_team.items()],
+        "detector": [row._asdict() for row in found.by_detector],
+        "tool": [row._asdict() for row in found.by_tool],
+    }
+    if form == "json":
+        output.print_json(total | {f"by_{by}": rows for by, rows in groups.items()})
+    elif form == "csv":
+        blank = dict.fromkeys(Totals.__struct_fields__)
+        rows = [blank | r | {"by": by, "name": r[by]} for by, rows in groups.items() for r in rows]
+        output.print_csv(["by", "name", *blank], [total | {"by": "all", "name": None}, *rows])
+    else:
+        _print_stats(found.total, groups)
+
+
+def _filter(
+    team: str | None,
+    since: str | None,
+    until: str | None,
+    tool: str | None,
+    detector: str | None,
+    **more: Any,
+) -> Filter:
+    start, end = period(since, until)
+    return Filter(team=team, since=start, until=end, tool=tool, detector=detector, **more)
+
+
+@contextmanager
+def _connected(url: str | None) -> Iterator[Connection]:
+    with opened(url) as database:
+        database.require_current()
+        with database.read() as connection:
+            yield connection
+
+
+def _list(
+    url: str | None,
+    query: queries.Query,
+    limit: int | None,
+    page: int,
+    form: Format,
+    for_table: Callable[[Record], Record],
+    if_empty: str,
+) -> None:
+    with _connected(url) as connection:
+        found: Iterable[Any]
+        if limit is None:
+            found, more = connection.execute(query.execution_options(yield_per=500)), False
+        else:
+            found, more = queries.page(connection, query, limit, (page - 1) * limit)
+        rows = (row._asdict() for row in found)
+        if form == "json":
+            output.print_json_rows(rows)
+        elif form == "csv":
+            output.print_csv(query.selected_columns.keys(), rows)
+        else:
+            output.print_table(map(for_table, rows), if_empty)
+    if more:
+        print(f"There are more: add --page {page + 1}, or --all.", file=sys.stderr)
+
+
+def _matches(event: Event, only: Filter) -> bool:
+    return (
+        only.tool in (None, event.tool)
+        and only.detector in (None, event.detector)
+        and (only.since is None or event.created_at >= only.since)
+        and (only.until is None or event.created_at < only.until)
+    )
+
+
+def _blocked_row(row: Record) -> Record:
+    shown = {name: row[name] for name in ("detector", "tool", "arguments", "reason")}
+    who = {"time": row["created_at"], "team": row["team"], "conversation": row["conversation_id"]}
+    return who | shown
+
+
+def _summary_row(row: Record) -> Record:
+    return {
+        "last seen": row["last_seen_at"],
+        "team": row["team"],
+        "conversation": row["id"],
+        "model": row["model"],
+        "turns": row["turns"],
+        **_traffic(row),
+    }
+
+
+def _event_row(row: Record) -> Record:
+    event = f"{row['event']} (shadow)" if row["shadow"] else row["event"]
+    text = "(not stored)" if row["text"] is None else row["text"]
+    return {"turn": row["turn"], "event": event, "tool": row["tool"] or "", "text": text}
+
+
+def _traffic(row: Record) -> Record:
+    cost = dollars(row["known_cost"], row["unpriced_requests"])
+    return {"requests": row["requests"], **_actions(row), "cost": cost}
+
+
+def _actions(row: Record) -> Record:
+    return {
+        kind: f"{row[kind]:,}" + (f" (+{shadow:,} shadow)" if shadow else "")
+        for kind in ("nudges", "stops")
+        for shadow in [row[f"shadow_{kind}"]]
+    }
+
+
+def _print_stats(total: Totals, groups: dict[str, list[dict[str, Any]]]) -> None:
+    print(
+        f"{counted(total.requests, 'request')}, {counted(total.nudges, 'nudge')}, "
+        f"{counted(total.stops, 'stop')}. Cost: {dollars(total.known_cost, total.unpriced_requests)}"
+        + (f" ({total.unpriced_requests:,} unpriced)." if total.unpriced_requests else ".")
+    )
+    for by, rows in groups.items():
+        if rows:
+            print()
+            figures = _traffic if by == "team" else _actions
+            output.print_table({by: row[by], **figures(row)} for row in rows)

@@ -1,0 +1,58 @@
+"""`loopfuse db`: upgrade the schema, show its version, delete what has expired."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+import typer
+
+from proxy.cli.options import ConfigOption, DatabaseOption
+from proxy.cli.output import counted
+from proxy.store.database import REVISIONS, opened
+from proxy.store.lane import CHORE_PAUSE
+from proxy.store.retention import prune_audit_log, prune_ledger
+
+app = typer.Typer(add_completion=False, help="Look after the database.")
+
+
+@app.command()
+def upgrade(database: DatabaseOption = None) -> None:
+    """Create the schema or bring it up to date, as `loopfuse serve` does when it starts."""
+    with opened(database) as store:
+        before = store.version()
+        store.migrate()
+    done = "was already at" if before == REVISIONS[-1] else "is now at"
+    print(f"{store.shown_url} {done} schema {REVISIONS[-1]}.")
+
+
+@app.command()
+def version(database: DatabaseOption = None) -> None:
+    """Show the version of the schema."""
+    with opened(database) as store:
+        found = store.version()
+    if found == REVISIONS[-1]:
+        print(f"{store.shown_url} is at schema {found}, which is current.")
+    else:
+        state = f"is at schema {found}" if found else "has no schema"
+        print(f"{store.shown_url} {state}; `loopfuse db upgrade` takes it to {REVISIONS[-1]}.")
+
+
+@app.command()
+def prune(database: DatabaseOption = None, config: ConfigOption = None) -> None:
+    """Delete what is older than each team's audit.keep_days, as a running server does."""
+    from proxy.teams.registry import Teams
+
+    keep_days = {team.name: team.policy.audit.keep_days for team in Teams(config).all()}
+    with opened(database) as store:
+        store.require_current()
+        requests = _to_the_end(partial(prune_audit_log, store, keep_days, time.time()))
+        entries = _to_the_end(partial(prune_ledger, store, time.time()))
+    print(f"Deleted {counted(requests, 'request')} and {counted(entries, 'ledger row')}.")
+
+
+def _to_the_end(step: Callable[[], int | None]) -> int:
+    deleted = 0
+    for count in iter(step, None):
+        deleted += count or 0
+        time.sleep(CHORE_PAUSE)
+    return deleted
