@@ -1,0 +1,88 @@
+"""A chat completion request."""
+
+from typing import Any
+
+from msgspec import Raw
+from msgspec.json import Decoder
+
+from proxy.dialects.chat import stops, turns
+from proxy.dialects.chat.watcher import ChatWatcher
+from proxy.dialects.decoding import Json, count, fields, load, read_request
+from proxy.dialects.edits import Edit, Span
+from proxy.dialects.history import Head, History, required
+from proxy.dialects.protocol import Located, Placement, Reply, Stop, Watcher
+
+_MOST_CHOICES = 128
+
+
+class _Body(Head):
+    messages: list[Raw] | None = None
+    n: Any = None
+    function_call: Any = None
+    response_format: Any = None
+    stream_options: Any = None
+
+
+_BODY = Decoder(_Body, float_hook=float)
+
+
+class ChatRequest(History):
+    field = "messages"
+    text_part = "text"
+
+    def __init__(self, body: bytes) -> None:
+        head, text = read_request(_BODY, body)
+        super().__init__(body, text, head, required(head.messages, self.field))
+        choice = head.tool_choice or head.function_call
+        self.forbids_tools = choice == "none"
+        self.needs_structure = _forces_a_tool(choice) or (
+            fields(head.response_format).get("type") in ("json_schema", "json_object")
+        )
+        self.lacks_usage = self.stream and not fields(head.stream_options).get("include_usage")
+        self._asked = stops.Asked(
+            self.model, min(count(head.n) or 1, _MOST_CHOICES), not self.lacks_usage
+        )
+
+    def messages(self, start: int = 0) -> list[Located]:
+        return [
+            Located(message, index)
+            for index, item in enumerate(self.items[start:], start)
+            if (message := turns.message_of(fields(load(item))))
+        ]
+
+    def read_reply(self, body: bytes) -> Reply:
+        return turns.reply_of(fields(load(body)))
+
+    def watch(self) -> Watcher:
+        return ChatWatcher(self._asked)
+
+    def stop_reply(self, stop: Stop) -> bytes:
+        return (stops.stream if self.stream else stops.completion)(self._asked, stop)
+
+    def _is_result(self, item: Json) -> bool:
+        return item.get("role") in turns.RESULT_ROLES
+
+    def _in_place(self, item: Span, text: str, placement: Placement) -> list[Edit]:
+        if placement == "tool_result" and fields(item.value()).get("role") in (
+            "user",
+            *turns.RESULT_ROLES,
+        ):
+            return self._extend(item, "content", text)
+        return []
+
+    def _other_edits(self, ask_usage: bool) -> list[Edit]:
+        if not (ask_usage and self.lacks_usage):
+            return []
+        root = self._root()
+        options = root.members().get("stream_options")
+        if options and options.is_object:
+            return [options.set("include_usage", True)]
+        return [root.set("stream_options", {"include_usage": True})]
+
+
+def _forces_a_tool(choice: Any) -> bool:
+    if type(choice) is not dict:
+        return choice in ("required", "any")
+    if choice.get("type") == "allowed_tools":
+        return fields(choice.get("allowed_tools")).get("mode") == "required"
+    return bool(choice) and choice.get("type") not in ("auto", "none")

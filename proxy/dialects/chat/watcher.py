@@ -1,0 +1,156 @@
+"""Reads a copy of a streamed chat completion."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.json import Decoder
+
+from detectors.messages import Message
+from proxy.dialects.chat import stops, turns
+from proxy.dialects.chat.deltas import CallDeltas
+from proxy.dialects.decoding import Json, count, load, string
+from proxy.dialects.protocol import Reply, Seen, Stop, Unreadable, Usage
+from proxy.dialects.sse import data_of
+from proxy.dialects.tape import Tape, Track
+
+
+class _Piece(Struct):
+    index: int | None = None
+    delta: Json | None = None
+    finish_reason: Any = None
+
+
+class _Chunk(Struct):
+    id: Any = None
+    created: Any = None
+    model: Any = None
+    choices: list[_Piece] | None = None
+    usage: Any = None
+    error: Any = None
+
+
+_CHUNK = Decoder(_Chunk, float_hook=float)
+
+
+class _Choice:
+    def __init__(self, tape: Tape) -> None:
+        self.text = Track(tape)
+        self.reasoning = Track(tape)
+        self.calls = CallDeltas(tape)
+        self.began_at = tape.events
+        self.ended_at = 0
+        self.cut_off = False
+
+    def message(self) -> Message:
+        text, reasoning, calls = self.text.text(), self.reasoning.text(), self.calls.calls()
+        return Message("assistant", text, reasoning, calls, cut_off=self.cut_off)
+
+
+class ChatWatcher:
+    def __init__(self, asked: stops.Asked) -> None:
+        self._asked = asked
+        self._tape = Tape()
+        self._head: Json = {}
+        self._choices: dict[int, _Choice] = {}
+        self._first: _Choice | None = None
+        self._open = asked.choices
+        self._usage: Usage | None = None
+        self._over = False
+        self._failed = False
+
+    def see(self, event: bytes) -> Seen:
+        self._tape.events += 1
+        data = data_of(event)
+        if data[:8].lstrip().startswith(b"[DONE]"):
+            self._over = True
+        elif data and (chunk := load(data, _CHUNK)):
+            try:
+                return self._read(chunk)
+            except Unreadable:
+                self._failed = True
+        return self._seen("other")
+
+    def reply(self) -> Reply:
+        return Reply(
+            choices=tuple(self._choices[index].message() for index in sorted(self._choices)),
+            usage=self._usage,
+            model=self._head.get("model"),
+            complete=self._over and not self._failed and not self._tape.full,
+        )
+
+    def ending(self, stop: Stop, *, held: int = 0) -> bytes:
+        sent = self._tape.events - held
+        begun = {
+            index: None if 0 < choice.ended_at <= sent else choice.text.after(sent)
+            for index, choice in self._choices.items()
+            if choice.began_at <= sent
+        }
+        return stops.stream(self._asked, stop, self._head if begun else None, begun)
+
+    def _read(self, chunk: _Chunk) -> Seen:
+        if chunk.error:
+            self._over = self._failed = True
+        if not self._head and chunk.choices:
+            head = {
+                "id": string(chunk.id),
+                "created": count(chunk.created),
+                "model": string(chunk.model),
+            }
+            self._head = {key: value for key, value in head.items() if value}
+        if chunk.usage:
+            self._usage = turns.usage_of(chunk.usage) or self._usage
+            if not chunk.error and self._is_bare(chunk):
+                return Seen("usage", calls_done=self._first.calls.done if self._first else 0)
+        kind: Literal["other", "call"] = "other"
+        first_text = first_reasoning = ""
+        for piece in chunk.choices or ():
+            choice = self._choices.get(piece.index or 0) or self._begin(piece.index or 0)
+            if choice is None:
+                continue
+            text = reasoning = ""
+            if delta := piece.delta:
+                text = delta.get("content")  # type: ignore[assignment]
+                if len(delta) > 1 or type(text) is not str:
+                    text, reasoning = turns.text_of(delta), turns.reasoning_of(delta)
+                    for call in turns.calls_in(delta):
+                        index = call.get("index")
+                        choice.calls.add(index if type(index) is int else None, turns.call_of(call))
+                        kind = "call"
+            if text:
+                choice.text.add(text)
+            if reasoning:
+                choice.reasoning.add(reasoning)
+            if piece.finish_reason:
+                self._end(choice, piece.finish_reason)
+            if choice is self._first:
+                first_text += text
+                first_reasoning += reasoning
+        return self._seen(kind, first_text, first_reasoning)
+
+    def _is_bare(self, chunk: _Chunk) -> bool:
+        """Some gateways put an empty choice beside the usage, after the finish."""
+        return all(
+            self._over and not any(value for key, value in delta.items() if key != "role")
+            for delta in (piece.delta or {} for piece in chunk.choices or ())
+        )
+
+    def _begin(self, index: int) -> _Choice | None:
+        if not self._tape.admits():
+            return None
+        choice = self._choices[index] = _Choice(self._tape)
+        if index == 0:
+            self._first = choice
+        return choice
+
+    def _end(self, choice: _Choice, reason: Any) -> None:
+        choice.calls.finish()
+        choice.cut_off |= reason == "length"
+        self._failed |= reason == "error"
+        if not choice.ended_at:
+            choice.ended_at = self._tape.events
+            self._open -= 1
+            self._over |= self._open <= 0
+
+    def _seen(self, kind: Literal["other", "call"], text: str = "", reasoning: str = "") -> Seen:
+        done = self._first.calls.done if self._first else 0
+        return Seen("last" if self._over else kind, text, reasoning, done)

@@ -1,0 +1,133 @@
+"""Reads a copy of a streamed message."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.json import Decoder
+from msgspec.structs import replace
+
+from proxy.dialects.decoding import Json, fields, load, objects, string
+from proxy.dialects.messages import stops, turns
+from proxy.dialects.protocol import Reply, Seen, Stop, Unreadable
+from proxy.dialects.sse import data_of, named
+from proxy.dialects.tape import Tape, Track
+
+
+class _Delta(Struct):
+    text: str | None = None
+    thinking: str | None = None
+    partial_json: str | None = None
+    stop_reason: str | None = None
+
+
+class _Event(Struct):
+    type: str = ""
+    index: int = 0
+    delta: _Delta | None = None
+    content_block: Any = None
+    message: Any = None
+    usage: Any = None
+
+
+_EVENT = Decoder(_Event, float_hook=float)
+
+
+class _Block:
+    """Each `*_at` is the number of an event, or 0 for not yet."""
+
+    def __init__(self, tape: Tape, start: Json) -> None:
+        self.start = start
+        self.started_at = tape.events
+        self.stopped_at = 0
+        self.is_call = turns.is_call(start)
+        self.deltas = Track(tape)
+
+    def whole(self) -> Json:
+        text, kind = self.deltas.text(), self.start.get("type")
+        if kind in ("text", "thinking"):
+            return self.start | {kind: string(self.start.get(kind)) + text}
+        if self.is_call and text:
+            parsed = load(text.encode())
+            return self.start | {"input": text if parsed is None else parsed}
+        return self.start
+
+
+class MessagesWatcher:
+    def __init__(self, model: str, threaded: bool) -> None:
+        self._model = model
+        self._threaded = threaded
+        self._tape = Tape()
+        self._message: Json = {}
+        self._started_at = 0
+        self._blocks: dict[int, _Block] = {}
+        self._calls_done = 0
+        self._usage: Json = {}
+        self._over = False
+        self._failed = False
+
+    def see(self, event: bytes) -> Seen:
+        self._tape.events += 1
+        data = data_of(event)
+        read = load(data, _EVENT) if data else None
+        if read is None:
+            return self._seen(None)
+        block = self._blocks.get(read.index)
+        if read.type == "content_block_delta" and (delta := read.delta):
+            if block and (piece := delta.text or delta.thinking or delta.partial_json):
+                block.deltas.add(piece)
+            return self._seen(block, delta.text or "", delta.thinking or "")
+        if read.type == "content_block_start" and self._tape.admits(len(data)):
+            start = fields(read.content_block)
+            block = self._blocks[read.index] = _Block(self._tape, start)
+            return self._seen(block, string(start.get("text")), string(start.get("thinking")))
+        if read.type == "content_block_stop" and block and not block.stopped_at:
+            block.stopped_at = self._tape.events
+            self._calls_done += block.is_call
+            return self._seen(block)
+        self._frame(read)
+        return self._seen(None)
+
+    def reply(self) -> Reply:
+        blocks = [block.whole() for block in self._blocks.values()]
+        content = [*objects(self._message.get("content")), *blocks]
+        message = self._message | {"content": content, "usage": self._usage}
+        try:
+            reply = turns.reply_of(message, self._threaded)
+        except Unreadable:
+            return Reply(complete=False)
+        return replace(reply, complete=self._over and not self._failed and not self._tape.full)
+
+    def ending(self, stop: Stop, *, held: int = 0) -> bytes:
+        sent = self._tape.events - held
+        if not 0 < self._started_at <= sent:
+            return stops.stream(self._model, stop)
+        known = {index: block for index, block in self._blocks.items() if block.started_at <= sent}
+        closing = b"".join(
+            named({"type": "content_block_stop", "index": index})
+            for index, block in known.items()
+            if not 0 < block.stopped_at <= sent
+        )
+        spoke = any(b.start.get("type") == "text" and b.deltas.after(sent) for b in known.values())
+        text = f"\n\n{stop.text}" if spoke else stop.text
+        return closing + stops.last_events(max(known, default=-1) + 1, text, stop)
+
+    def _frame(self, event: _Event) -> None:
+        """Takes an event that is about the message as a whole."""
+        if event.type == "message_start":
+            self._message, self._started_at = fields(event.message), self._tape.events
+        elif event.type == "message_delta":
+            # Only now is the count of output tokens more than a placeholder.
+            counts = {key: n for key, n in fields(event.usage).items() if n is not None}
+            if counts and self._tape.admits(64 * len(counts)):
+                self._usage = (self._usage or fields(self._message.get("usage"))) | counts
+            if event.delta and event.delta.stop_reason:
+                self._message["stop_reason"] = event.delta.stop_reason
+                self._over = True
+        elif event.type == "message_stop":
+            self._over = True
+        elif event.type == "error":
+            self._over = self._failed = True
+
+    def _seen(self, block: _Block | None, text: str = "", reasoning: str = "") -> Seen:
+        kind: Literal["other", "call"] = "call" if block and block.is_call else "other"
+        return Seen("last" if self._over else kind, text, reasoning, self._calls_done)

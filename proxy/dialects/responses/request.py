@@ -1,0 +1,118 @@
+"""A request for a response."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Raw
+from msgspec.json import Decoder, encode
+
+from proxy.dialects.decoding import Json, fields, load, read_request, string
+from proxy.dialects.edits import Edit, Span, apply
+from proxy.dialects.history import Head, History
+from proxy.dialects.minted import MARK, is_minted
+from proxy.dialects.protocol import Located, Placement, Reply, Splice, Stop, Unreadable, Watcher
+from proxy.dialects.responses import stops, turns
+from proxy.dialects.responses.watcher import ResponsesWatcher
+
+_MARK = MARK.encode()
+_TAKE_TEXT = ("function_call_output", "custom_tool_call_output", "apply_patch_call_output")
+
+
+class _Body(Head):
+    input: list[Raw] | str | None = None
+    prompt: Any = None
+    previous_response_id: Any = None
+    conversation: Any = None
+    store: Any = None
+    text: Any = None
+
+
+_BODY = Decoder(_Body, float_hook=float)
+
+
+class ResponsesRequest(History):
+    field = "input"
+    text_part = "input_text"
+
+    def __init__(self, body: bytes) -> None:
+        head, text = read_request(_BODY, body)
+        self._is_bare_text = isinstance(head.input, str)
+        listed = head.input
+        if isinstance(listed, str):
+            listed = [Raw(encode({"role": "user", "content": listed}))]
+        super().__init__(body, text, head, listed or [])
+
+        previous = string(head.previous_response_id)
+        if shared := string(head.conversation) or string(fields(head.conversation).get("id")):
+            self.conversation = self.parent = shared
+            self.shared_history = True
+        elif previous and not is_minted(previous):
+            self.parent = previous
+        if listed is None and not (previous or shared or head.prompt):
+            raise Unreadable("the request has no `input`")
+        self._kept = head.store is not False
+
+        self.forbids_tools = head.tool_choice == "none" or self._asks_for_compaction()
+        self.needs_structure = _forces_a_tool(head.tool_choice) or (
+            fields(fields(head.text).get("format")).get("type") in ("json_schema", "json_object")
+        )
+
+    def messages(self, start: int = 0) -> list[Located]:
+        items = (fields(load(item)) for item in self.items[start:])
+        return list(turns.located(enumerate(items, start)))
+
+    def body(self, splices: Sequence[Splice] = (), *, ask_usage: bool = False) -> bytes:
+        if splices and self._is_bare_text:
+            as_items = self._root().members()["input"].wrap(b'[{"role":"user","content":', b"}]")
+            return ResponsesRequest(apply(self._body, as_items)).body(splices)
+        return super().body(splices)
+
+    def read_reply(self, body: bytes) -> Reply:
+        return turns.reply_of(fields(load(body)), self._kept)
+
+    def watch(self) -> Watcher:
+        return ResponsesWatcher(self.model, self._kept)
+
+    def stop_reply(self, stop: Stop) -> bytes:
+        return (stops.stream if self.stream else stops.response)(self.model, stop)
+
+    def _asks_for_compaction(self) -> bool:
+        last = self.items[-1] if self.items else b""
+        return 0 < len(last) < 256 and fields(load(last)).get("type") == "compaction_trigger"
+
+    def _is_result(self, item: Json) -> bool:
+        return turns.is_result(item)
+
+    def _message(self, role: str, text: str) -> Json:
+        return {"type": "message", "role": role, "content": [{"type": "input_text", "text": text}]}
+
+    def _in_place(self, item: Span, text: str, placement: Placement) -> list[Edit]:
+        if placement == "tool_result":
+            value = fields(item.value())
+            if value.get("type") in _TAKE_TEXT:
+                return self._extend(item, "output", text)
+            if value.get("role") == "user":
+                return self._extend(item, "content", text)
+        return []
+
+    def _other_edits(self, ask_usage: bool) -> list[Edit]:
+        """Takes our ids out. A stop stays in the history, as a message with no id."""
+        if _MARK not in self._text:
+            return []
+        body = self._root().members()
+        cache = body["prompt_cache_options"].members() if "prompt_cache_options" in body else {}
+        links = body.get("previous_response_id"), cache.get("comparison_response_id")
+        edits = [link.replace(None) for link in links if link and is_minted(link.value())]
+        for span in self._spans() if self._listed and not self._is_bare_text else ():
+            if self._text.find(_MARK, span.start, span.end) >= 0:
+                item = fields(span.value())
+                if is_minted(item.get("id")):
+                    stop = {"role": "assistant", "content": turns.stop_text_of(item)}
+                    edits.append(span.replace({"type": "message", **stop}))
+        return edits
+
+
+def _forces_a_tool(choice: Any) -> bool:
+    if type(choice) is not dict:
+        return bool(choice == "required")
+    return choice.get("type") != "allowed_tools" or choice.get("mode") == "required"

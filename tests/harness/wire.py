@@ -1,0 +1,242 @@
+"""A scripted reply in each wire format, as a real provider would send it.
+
+Written apart from `proxy.dialects`, so that the two check each other.
+"""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from secrets import token_hex
+
+PIECE = 12  # characters in one delta
+
+
+@dataclass(frozen=True)
+class Say:
+    """What the model answers. A call is `(name, arguments_json, call_id)`; the id is optional."""
+
+    text: str = ""
+    calls: Sequence[tuple] = ()
+    reasoning: str = ""
+    usage: tuple[int, int] | None = (10, 5)
+    cut_off: bool = False
+
+
+def render(dialect, say, request) -> bytes:
+    whole, _ = _FORMATS[dialect]
+    return json.dumps(whole(_with_ids(say), request)).encode()
+
+
+def events(dialect, say, request) -> list[bytes]:
+    whole, streamed = _FORMATS[dialect]
+    return list(streamed(whole(_with_ids(say), request), request))
+
+
+def _with_ids(say):
+    def with_id(name, arguments, call_id=None):
+        return name, arguments, call_id or f"call_{token_hex(12)}"
+
+    return replace(say, calls=[with_id(*call) for call in say.calls])
+
+
+def _pieces(text):
+    return [text[start : start + PIECE] for start in range(0, len(text), PIECE)]
+
+
+def _data(value):
+    return f"data: {json.dumps(value, separators=(',', ':'))}\n\n".encode()
+
+
+def _event(kind, **fields):
+    return f"event: {kind}\n".encode() + _data({"type": kind, **fields})
+
+
+def _completion(say, request):
+    message = {"role": "assistant", "content": say.text or (None if say.calls else "")}
+    if say.reasoning:
+        message["reasoning_content"] = say.reasoning
+    if say.calls:
+        message["tool_calls"] = [
+            {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
+            for name, arguments, call_id in say.calls
+        ]
+    reason = "length" if say.cut_off else "tool_calls" if say.calls else "stop"
+    completion = {
+        "id": f"chatcmpl-{token_hex(12)}",
+        "object": "chat.completion",
+        "created": int(time.time()),
+        "model": request.get("model", "scripted"),
+        "choices": [
+            {"index": index, "message": message, "logprobs": None, "finish_reason": reason}
+            for index in range(request.get("n") or 1)
+        ],
+    }
+    if say.usage:
+        completion["usage"] = {
+            "prompt_tokens": say.usage[0],
+            "completion_tokens": say.usage[1],
+            "total_tokens": sum(say.usage),
+        }
+    return completion
+
+
+def _chunks(completion, request):
+    head = {key: completion[key] for key in ("id", "created", "model")}
+    head["object"] = "chat.completion.chunk"
+
+    def chunk(delta, reason=None):
+        for choice in completion["choices"]:
+            piece = {"index": choice["index"], "delta": delta, "finish_reason": reason}
+            yield _data(head | {"choices": [piece]})
+
+    message = completion["choices"][0]["message"]
+    yield from chunk({"role": "assistant", "content": None if message["content"] is None else ""})
+    for field in ("reasoning_content", "content"):
+        for piece in _pieces(message.get(field) or ""):
+            yield from chunk({field: piece})
+    for index, call in enumerate(message.get("tool_calls", [])):
+        opening = call | {"index": index, "function": call["function"] | {"arguments": ""}}
+        yield from chunk({"tool_calls": [opening]})
+        for piece in _pieces(call["function"]["arguments"]):
+            yield from chunk({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
+    yield from chunk({}, completion["choices"][0]["finish_reason"])
+    if (request.get("stream_options") or {}).get("include_usage") and "usage" in completion:
+        yield _data(head | {"choices": [], "usage": completion["usage"]})
+    yield b"data: [DONE]\n\n"
+
+
+def _response(say, request):
+    output = []
+    if say.reasoning:
+        summary = [{"type": "summary_text", "text": say.reasoning}]
+        output.append({"id": f"rs_{token_hex(24)}", "type": "reasoning", "summary": summary})
+    if say.text or not say.calls:
+        part = {"type": "output_text", "text": say.text, "annotations": [], "logprobs": []}
+        message = {"type": "message", "role": "assistant", "status": "completed"}
+        output.append({"id": f"msg_{token_hex(24)}", **message, "content": [part]})
+    custom = [tool.get("name") for tool in request.get("tools") or [] if tool["type"] == "custom"]
+    for name, arguments, call_id in say.calls:
+        call = {"status": "completed", "name": name, "call_id": call_id}
+        if name in custom:
+            call |= {"id": f"ctc_{token_hex(24)}", "type": "custom_tool_call", "input": arguments}
+        else:
+            call |= {"id": f"fc_{token_hex(24)}", "type": "function_call", "arguments": arguments}
+        output.append(call)
+    return {
+        "id": f"resp_{token_hex(24)}",
+        "object": "response",
+        "created_at": int(time.time()),
+        "model": request.get("model", "scripted"),
+        "status": "incomplete" if say.cut_off else "completed",
+        "error": None,
+        "incomplete_details": {"reason": "max_output_tokens"} if say.cut_off else None,
+        "output": output,
+        "parallel_tool_calls": True,
+        "previous_response_id": request.get("previous_response_id"),
+        "store": request.get("store") is not False,
+        "tool_choice": "auto",
+        "tools": [],
+        "usage": say.usage
+        and {
+            "input_tokens": say.usage[0],
+            "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+            "output_tokens": say.usage[1],
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": sum(say.usage),
+        },
+    }
+
+
+def _response_events(response, request):
+    opened = {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
+    steps = [(kind, {"response": response | opened}) for kind in ("created", "in_progress")]
+    for index, item in enumerate(response["output"]):
+        steps += [(kind, {"output_index": index, **rest}) for kind, rest in _item_steps(item)]
+    steps.append((response["status"], {"response": response}))
+    for number, (kind, fields) in enumerate(steps):
+        yield _event(f"response.{kind}", sequence_number=number, **fields)
+
+
+def _item_steps(item):
+    place = {"item_id": item["id"]}
+    field, stem, part_stem = {
+        "reasoning": ("summary", "reasoning_summary_text", "reasoning_summary_part"),
+        "message": ("content", "output_text", "content_part"),
+        "function_call": ("arguments", "function_call_arguments", None),
+        "custom_tool_call": ("input", "custom_tool_call_input", None),
+    }[item["type"]]
+    empty = {field: [] if part_stem else "", "status": "in_progress"}
+    yield "output_item.added", {"item": item | empty}
+    if part_stem:
+        (part,) = item[field]
+        place[f"{field}_index"] = 0
+        extra = {"logprobs": []} if field == "content" else {}
+        yield f"{part_stem}.added", place | {"part": part | {"text": ""}}
+        for piece in _pieces(part["text"]):
+            yield f"{stem}.delta", place | extra | {"delta": piece}
+        yield f"{stem}.done", place | extra | {"text": part["text"]}
+        yield f"{part_stem}.done", place | {"part": part}
+    else:
+        for piece in _pieces(item[field]):
+            yield f"{stem}.delta", place | {"delta": piece}
+        yield f"{stem}.done", place | {field: item[field]}
+    yield "output_item.done", {"item": item}
+
+
+def _message(say, request):
+    content = []
+    if say.reasoning:
+        content.append({"type": "thinking", "thinking": say.reasoning, "signature": token_hex(24)})
+    if say.text:
+        content.append({"type": "text", "text": say.text})
+    content += [
+        {"type": "tool_use", "id": call_id, "name": name, "input": json.loads(arguments or "{}")}
+        for name, arguments, call_id in say.calls
+    ]
+    tokens_in, tokens_out = say.usage or (0, 0)  # this format always reports usage
+    return {
+        "id": f"msg_{token_hex(12)}",
+        "type": "message",
+        "role": "assistant",
+        "model": request.get("model", "scripted"),
+        "content": content,
+        "stop_reason": "max_tokens" if say.cut_off else "tool_use" if say.calls else "end_turn",
+        "stop_sequence": None,
+        "usage": {"input_tokens": tokens_in, "output_tokens": tokens_out},
+    }
+
+
+def _message_events(message, request):
+    opened = {"content": [], "stop_reason": None, "usage": message["usage"] | {"output_tokens": 1}}
+    yield _event("message_start", message=message | opened)
+    yield _event("ping")
+    for index, block in enumerate(message["content"]):
+        kind = block["type"]
+        if kind == "tool_use":
+            empty = {"input": {}}
+            pieces = ["", *_pieces(json.dumps(block["input"]) if block["input"] else "")]
+            deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in pieces]
+        else:
+            empty = {kind: ""}
+            deltas = [{"type": f"{kind}_delta", kind: piece} for piece in _pieces(block[kind])]
+        if kind == "thinking":
+            empty["signature"] = ""
+            deltas.append({"type": "signature_delta", "signature": block["signature"]})
+        yield _event("content_block_start", index=index, content_block=block | empty)
+        for delta in deltas:
+            yield _event("content_block_delta", index=index, delta=delta)
+        yield _event("content_block_stop", index=index)
+    yield _event(
+        "message_delta",
+        delta={"stop_reason": message["stop_reason"], "stop_sequence": None},
+        usage={"output_tokens": message["usage"]["output_tokens"]},
+    )
+    yield _event("message_stop")
+
+
+_FORMATS = {
+    "chat": (_completion, _chunks),
+    "responses": (_response, _response_events),
+    "messages": (_message, _message_events),
+}
