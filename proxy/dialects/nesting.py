@@ -1,9 +1,10 @@
 """How deep a JSON text nests, without parsing it.
 
-A scan costs about as much as a parse. But an agent's request begins as its last one did, so the
+A scan costs as much as several parses. But an agent's request begins as its last one did, so the
 text is scanned in blocks, and what a block does to the depth is remembered by its hash.
 """
 
+import re
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ _MOST_REMEMBERED = 16384  # about 3 MB, for 128 MB of text
 _UP, _DOWN = b"\x01", b"\xff"  # 1 and -1 as signed bytes
 _STEPS = bytes.maketrans(b"[{]}", _UP * 2 + _DOWN * 2)
 _FILLER = bytes(set(range(256)) - set(b'[{]}"'))
+_ESCAPED = re.compile(rb'\\[\\"]')
 
 _OUTSIDE, _IN_STRING, _IN_ESCAPE = range(3)
 
@@ -52,7 +54,7 @@ def _scan(block: bytes, place: int) -> _Effect:
     if place == _IN_ESCAPE:
         block = block[1:]
     if b"\\" in block:
-        block = block.replace(b"\\\\", b"").replace(b'\\"', b"")
+        block = _ESCAPED.sub(b"", block)
     quoted = place != _OUTSIDE
     pieces = [b""]
     if not quoted or b'"' in block:

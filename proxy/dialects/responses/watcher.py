@@ -139,14 +139,14 @@ class ResponsesWatcher:
         for index, item in known.items():
             if 0 < item.done_at <= sent:
                 output.append(item.done)
-            elif item.added.get("type") in ("message", "reasoning"):
-                # Half a call is left unfinished, so that no client runs it.
-                text = item.deltas.after(sent)
-                output.append(closed := item.so_far(text))
-                if closed["type"] == "message" and text and not 0 < item.part_ended_at <= sent:
-                    place = {"item_id": closed["id"], "output_index": index, "content_index": 0}
-                    events += stops.part_endings(place, text)
-                done = {"type": "response.output_item.done", "output_index": index, "item": closed}
+                continue
+            text = item.deltas.after(sent)
+            output.append(cut := item.so_far(text) | {"status": "incomplete"})
+            if cut.get("type") == "message" and text and not 0 < item.part_ended_at <= sent:
+                place = {"item_id": cut["id"], "output_index": index, "content_index": 0}
+                events += stops.part_endings(place, text)
+            if not item.is_call:  # clients run a call when they see this event
+                done = {"type": "response.output_item.done", "output_index": index, "item": cut}
                 events.append(done)
         head = stops.opened(self._model, stop) | self._head
         events += stops.last_events(head, output, max(known, default=-1) + 1, stop)
