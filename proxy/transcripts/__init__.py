@@ -1,0 +1,13 @@
+"""Recorded runs, from a user's file to a verdict.
+
+files      bytes to text: compression and encodings
+values     text to JSON values, with line numbers
+runs       values to runs
+shapes     a run's items to messages, by way of the dialects, `langchain` or `detectors.bare`
+scanner    runs to verdicts
+report     verdicts to a terminal
+"""
+
+from proxy.transcripts.runs import messages_of
+
+__all__ = ["messages_of"]

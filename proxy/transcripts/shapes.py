@@ -1,0 +1,159 @@
+"""Tells which shape each item of a run has, and hands it to the reader for that shape.
+
+What providers' APIs carry is read by the proxy's own dialects, so both see the same turns.
+"""
+
+import json
+from typing import Any, Literal
+
+import msgspec
+
+from detectors import bare
+from detectors.messages import Message
+from proxy.dialects import CHAT, MESSAGES, RESPONSES
+from proxy.dialects.protocol import Dialect, Unreadable
+from proxy.errors import Refusal
+from proxy.transcripts import langchain
+
+_ANSWERING = ("user", "tool", "function")
+_ROLES = ("system", "developer", "assistant", *_ANSWERING)
+_CONTENT_KEYS = ("content", "tool_calls", "function_call", "refusal", "audio")
+_RESPONSES_ITEMS = ("message", "reasoning", "item_reference", "compaction")
+_RESPONSES_ENDINGS = ("_call", "_call_output", "_list_tools", "_request", "_response")
+_RESPONSES_PARTS = ("input_text", "output_text", "input_image", "input_file")
+_ANTHROPIC_HINTS = ("thinking", "redacted_thinking", "image", "document")
+_FOREIGN_CALL_KEYS = ("toolCalls", "toolInvocations", "functionCall")
+
+
+class Reader:
+    """Reads one run item by item. Its methods raise `ValueError`, naming the cause."""
+
+    def __init__(self) -> None:
+        self._dialect: Dialect | None = None
+        self._held: list[dict[str, Any]] = []  # several items can make one message
+
+    @property
+    def between_turns(self) -> bool:
+        """Whether `flush` may be called although more items follow."""
+        last = self._held[-1] if self._held else {"role": "user"}
+        return last.get("role") in _ANSWERING or str(last.get("type")).endswith("_call_output")
+
+    def add(self, item: Any) -> list[Message]:
+        if langchain.is_agent_step(item):
+            return self._after_held(langchain.read_agent_step(item))
+        if not isinstance(item, dict):
+            raise ValueError(f"neither a message nor a step: {bare.text_of(item)[:40] or 'null'}")
+        item = _without_envelope(item)
+        if langchain.is_message(item):
+            return self._after_held(langchain.read_message(item))
+        dialect = self._dialect_of(item)
+        if dialect == "step":
+            return self._after_held(bare.messages_of_step(item))
+        changed = self._dialect is not None and dialect is not self._dialect
+        earlier = self.flush() if changed else []
+        self._dialect = dialect
+        self._held.append(item)
+        return earlier
+
+    def flush(self) -> list[Message]:
+        items, self._held = self._held, []
+        if not items:
+            return []
+        dialect = self._dialect or CHAT
+        body = _encoded({"model": "", "input" if dialect is RESPONSES else "messages": items})
+        try:
+            return [located.message for located in dialect.read(body).messages()]
+        except (Unreadable, Refusal) as error:
+            raise ValueError(f"not readable as {dialect.name}: {error}") from error
+
+    def _after_held(self, messages: list[Message]) -> list[Message]:
+        return self.flush() + messages
+
+    def _dialect_of(self, item: dict[str, Any]) -> Dialect | Literal["step"] | None:
+        """Plain text reads the same in every dialect, and stays with that of its neighbours."""
+        if "role" not in item or _is_step_with_role(item):
+            return RESPONSES if _is_responses_item(item) else "step"
+        _check_message(item)
+        if item.get("tool_calls") or item.get("function_call") or item["role"] in _ANSWERING[1:]:
+            return CHAT
+        content = item.get("content")
+        kinds = [_kind(part) for part in content] if isinstance(content, list) else []
+        if any(kind.endswith(("tool_use", "tool_result")) for kind in kinds):
+            return MESSAGES
+        if any(kind in _RESPONSES_PARTS for kind in kinds):
+            return RESPONSES
+        for kind in kinds:
+            if "tool" in kind.lower() or "function" in kind.lower():
+                raise ValueError(f"a content part of an unknown shape: {kind!r}")
+        if self._dialect is None and any(kind in _ANTHROPIC_HINTS for kind in kinds):
+            return MESSAGES
+        return self._dialect
+
+
+def _without_envelope(item: dict[str, Any]) -> dict[str, Any]:
+    """The message in a completion, in one of its choices, or in a log line."""
+    if (
+        isinstance(choices := item.get("choices"), list)
+        and choices
+        and isinstance(choices[0], dict)
+    ):
+        item = choices[0]
+    inner = item.get("message")
+    return inner if isinstance(inner, dict) and "role" in inner else item
+
+
+def _is_responses_item(item: dict[str, Any]) -> bool:
+    kind = item.get("type")
+    if not isinstance(kind, str) or any(key in item for key in bare.RESULT_KEYS if key != "output"):
+        return False
+    if kind in _RESPONSES_ITEMS:
+        return any(key in item for key in ("summary", "id", "encrypted_content"))
+    # Bare steps are often tagged `tool_call`, which that API lacks.
+    return (
+        kind.endswith(_RESPONSES_ENDINGS)
+        and kind != "tool_call"
+        and ("call_id" in item or ("id" in item and "tool" not in item))
+    )
+
+
+def _is_step_with_role(item: dict[str, Any]) -> bool:
+    return (
+        "tool_calls" not in item
+        and "tool_call_id" not in item
+        and ("content" not in item or item["role"] == "assistant")
+        and any(item.get(key) for key in bare.NAME_KEYS)
+        and any(key in item for key in bare.ARGUMENT_KEYS)
+    )
+
+
+def _check_message(item: dict[str, Any]) -> None:
+    """A dialect passes over what it doesn't know, and a scan must not call that clean."""
+    if item["role"] not in _ROLES:
+        raise ValueError(f"unknown role {item['role']!r}; expected one of {', '.join(_ROLES)}")
+    if item["role"] != "assistant":
+        return
+    for key in _FOREIGN_CALL_KEYS:
+        if item.get(key):
+            raise ValueError(f"calls under {key!r} can't be read; expected 'tool_calls'")
+    if len(item) > 1 and not any(key in item for key in _CONTENT_KEYS):
+        raise ValueError("an assistant message has neither 'content' nor 'tool_calls'")
+    calls = item.get("tool_calls") or []
+    if not isinstance(calls, list) or not all(map(_is_chat_call, calls)):
+        raise ValueError("'tool_calls' must be a list of objects, each naming its 'function'")
+
+
+def _is_chat_call(call: Any) -> bool:
+    function = isinstance(call, dict) and (call.get("function") or call.get("custom"))
+    return isinstance(function, dict) and "name" in function
+
+
+def _kind(part: Any) -> str:
+    """A part without a type goes by its first key, as in `{"toolUse": ...}`."""
+    return str(part.get("type") or next(iter(part), "")) if isinstance(part, dict) else "text"
+
+
+def _encoded(body: dict[str, Any]) -> bytes:
+    try:
+        return msgspec.json.encode(body)
+    except UnicodeEncodeError:  # a lone surrogate
+        return json.dumps(body).encode()
