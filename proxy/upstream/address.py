@@ -9,6 +9,9 @@ from yarl import URL
 from proxy.dialects.protocol import Family
 from proxy.errors import Refusal
 
+OPENAI = "https://api.openai.com/v1"
+ANTHROPIC = "https://api.anthropic.com"
+
 _PRINTABLE = re.compile(r"[!-\"$-~]*")  # ASCII, with no space and no `#`
 _STEERING = re.compile(r"[\x00-\x1f\x7f\\]|//|/\.\.?[\s.]*(?:[/;?#]|$)|%u[0-9a-fA-F]{4}")
 _MOST_DECODINGS = 4

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from proxy.errors import Refusal
-from proxy.upstream.address import parameter_name
+from proxy.upstream.address import check_path, parameter_name
 from proxy.upstream.protocol import Outgoing
 
 # Gives a request the credentials that it leaves with. May raise `Refusal`.
@@ -30,18 +30,23 @@ _KEY_HEADERS = (b"authorization", b"x-api-key", b"api-key")
 _ANTHROPIC_KEY = b"sk-ant-"
 
 
+def check_inference(request: Outgoing) -> None:
+    check_path(request.path)
+    if not _INFERENCE.fullmatch(f"{request.method} {request.path}"):
+        raise Refusal(
+            403,
+            "route_not_allowed",
+            "Loopfuse supplies this provider's key, so it relays inference routes only.",
+        )
+
+
 def held_key(header: str, key: str) -> Signer:
     """The operator's key replaces the client's, and opens nothing but inference."""
     name = header.lower().encode()
     ours = (name, (f"Bearer {key}" if name == b"authorization" else key).encode())
 
     def sign(request: Outgoing) -> Outgoing:
-        if not _INFERENCE.fullmatch(f"{request.method} {request.path}"):
-            raise Refusal(
-                403,
-                "route_not_allowed",
-                "Loopfuse supplies this provider's key, so it relays inference routes only.",
-            )
+        check_inference(request)
         headers = [pair for pair in request.headers if _HARMLESS_HEADERS.fullmatch(pair[0])]
         query = (p for p in request.query.split("&") if parameter_name(p) in _HARMLESS_PARAMETERS)
         return replace(request, headers=[*headers, ours], query="&".join(query))

@@ -72,6 +72,8 @@ class Prices:
         read, written = usage.cache_read_tokens, usage.cache_write_tokens
         if min(usage.input_tokens, usage.output_tokens, read, written) < 0:
             return None
+        if not (usage.input_tokens or usage.output_tokens):  # what servers send that count nothing
+            return None
         tier = next(tier for tier in price.tiers if usage.input_tokens > tier.above)
         return (
             max(usage.input_tokens - read - written, 0) * tier.input

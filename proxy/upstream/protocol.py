@@ -14,7 +14,7 @@ class Outgoing(Struct, frozen=True, kw_only=True):
     path: str  # as the client spelled it, less `/t/TEAM`: `/v1/...` or Azure's `/openai/...`
     query: str
     headers: Headers  # end-to-end, with lower-case names; no host, length or `x-loopfuse-*`
-    body: bytes
+    body: bytes  # never compressed where models are routed
     family: Family
     dialect: str | None  # the name of the dialect, on a judged route
     model: str | None

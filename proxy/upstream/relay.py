@@ -22,7 +22,7 @@ from yarl import URL
 
 from proxy.dialects.protocol import Family
 from proxy.errors import Refusal, SetupError
-from proxy.upstream.address import Address, check_path
+from proxy.upstream.address import Address
 from proxy.upstream.connections import Connections
 from proxy.upstream.credentials import Signer
 from proxy.upstream.headers import end_to_end
@@ -60,8 +60,6 @@ class Relay:
 
     async def send(self, request: Outgoing) -> Answer:
         if self._sign:
-            if self.holds_key:
-                check_path(request.path)  # a bad path is a 400 before it is a 403
             request = self._sign(request)
         url = self._locate(request.path, request.query)
         headers = _as_text(request.headers)

@@ -11,14 +11,12 @@ from yarl import URL
 from proxy.dialects.protocol import Family
 from proxy.errors import SetupError
 from proxy.teams.documents import BadDocument
-from proxy.upstream.address import parse_url
+from proxy.upstream.address import ANTHROPIC, OPENAI, parse_url
 from proxy.upstream.credentials import held_key, no_anthropic_keys, only_anthropic_keys
 from proxy.upstream.protocol import Upstream
 from proxy.upstream.relay import Relay
 from proxy.upstream.route_file import Route, read_routes
 
-OPENAI = "https://api.openai.com/v1"
-ANTHROPIC = "https://api.anthropic.com"
 _LONGEST_MODEL_NAME = 2048
 
 

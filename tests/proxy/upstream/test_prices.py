@@ -70,6 +70,7 @@ def table(tmp_path, monkeypatch):
         ("plain-2", Usage(3, 2), None),
         ("by-the-second", Usage(3, 2), None),
         ("plain", Usage(-3, 2), None),
+        ("plain", Usage(0, 0), None),
         ("plain", None, None),
         (None, Usage(3, 2), None),
     ],

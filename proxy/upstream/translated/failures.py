@@ -1,0 +1,112 @@
+"""What litellm raises, as an error that is safe to show."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from aiohttp import ClientConnectorError, ClientError
+
+from proxy.errors import Refusal
+from proxy.upstream.protocol import Headers
+from proxy.upstream.route_file import Route
+
+_SECRET_NAME = re.compile(r"key|secret|token|password|credential|authorization", re.IGNORECASE)
+_URL = re.compile(r"(https?://)(?:[^\s/\"]*@)?([^\s/?\"']*)[^\s\"'\\]*")
+_NOISE = re.compile(
+    r"^(litellm\.\w+: )+|(Traceback \(most|Original exception:|Handle with `|File an issue).*",
+    re.DOTALL,
+)
+_SHORTEST_SECRET = 8
+_LONGEST_MESSAGE = 2000
+_RETRY_HEADERS = ("retry-after", "retry-after-ms")
+
+
+class Failure(NamedTuple):
+    status: int
+    code: str
+    message: str
+    headers: Headers
+
+
+class Failures:
+    def __init__(self, route: Route, key: str | None) -> None:
+        self._provider = route.provider
+        named = (*_secrets_in(dict(os.environ)), *_secrets_in(route.options))
+        self._secrets = {text for text in named if len(text) >= _SHORTEST_SECRET}
+        self._secrets.update([key] if key else [])
+
+    def explain(self, error: Exception) -> Failure:
+        """The provider's own answer. Raises `Refusal` if there was none."""
+        causes = list(_causes(error))
+        if any(
+            isinstance(cause, ClientConnectorError) or _is(cause, "Connect") for cause in causes
+        ):
+            raise self._refusal("upstream_unreachable", "could not be reached")
+        if any(isinstance(cause, ClientError) or _is(cause, "Read", "Remote") for cause in causes):
+            raise self._refusal("upstream_broke", "broke off its reply")
+        said = _providers_error(str(error))
+        message = said.get("message") or _NOISE.sub("", str(error))
+        code = next((said[k] for k in ("code", "type", "status") if _is_word(said.get(k))), None)
+        status = getattr(error, "status_code", None)
+        if status == 422 and not said:  # litellm's word for a reply that it can't read
+            status = 502
+        return Failure(
+            status if isinstance(status, int) and 400 <= status <= 599 else 502,
+            self._masked(code or "provider_error"),
+            self._masked(str(message))[:_LONGEST_MESSAGE].strip(),
+            _retry_headers(causes),
+        )
+
+    def _refusal(self, code: str, why: str) -> Refusal:
+        return Refusal(502, code, f"The provider {self._provider} {why}.")
+
+    def _masked(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "***")
+        return _URL.sub(r"\1\2", text)
+
+
+def _secrets_in(settings: dict[str, Any]) -> Iterator[str]:
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            yield from _secrets_in(value)
+        elif isinstance(value, str) and _SECRET_NAME.search(str(name)):
+            yield from (value, value.removeprefix("Bearer "))
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    """litellm gives a refused connection the status 500, as if the provider had answered."""
+    for _ in range(20):
+        if error is None:
+            return
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _is(error: BaseException, *stems: str) -> bool:
+    """By name, as litellm and the SDKs under it each use an httpx of their own."""
+    kind = type(error)
+    return kind.__module__.startswith("httpx") and kind.__name__.startswith(stems)
+
+
+def _is_word(value: object) -> bool:
+    return isinstance(value, str) and value.isidentifier()
+
+
+def _providers_error(text: str) -> dict[str, Any]:
+    """litellm quotes the provider's body after words of its own."""
+    with suppress(ValueError, KeyError, TypeError):
+        error = json.JSONDecoder().raw_decode(text, text.index("{"))[0]["error"]
+        return error if isinstance(error, dict) else {"message": error}
+    return {}
+
+
+def _retry_headers(causes: list[BaseException]) -> Headers:
+    for cause in causes:
+        headers = getattr(getattr(cause, "response", cause), "headers", None) or {}
+        if found := [(n.encode(), headers[n].encode()) for n in _RETRY_HEADERS if n in headers]:
+            return found
+    return []

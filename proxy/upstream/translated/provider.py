@@ -1,0 +1,177 @@
+"""A provider that litellm translates for."""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+from proxy.dialects import CHAT, MESSAGES, RESPONSES
+from proxy.errors import Refusal
+from proxy.upstream.address import ANTHROPIC, OPENAI
+from proxy.upstream.credentials import check_inference
+from proxy.upstream.protocol import Answer, Broken, Headers, Outgoing
+from proxy.upstream.route_file import Route
+from proxy.upstream.translated import library, replies
+from proxy.upstream.translated.arguments import allowed_arguments, model_name
+from proxy.upstream.translated.failures import Failures
+from proxy.upstream.translated.sideline import Sidelined
+
+_DIALECTS = {dialect.name: dialect for dialect in (CHAT, RESPONSES, MESSAGES)}
+# For these, litellm would take the address from the very variables that point at us.
+_HOMES = {"openai": OPENAI, "anthropic": ANTHROPIC}
+_JSON = (b"content-type", b"application/json")
+_EVENTS = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-cache")]
+
+
+class _Part(NamedTuple):
+    """Some of a reply. The first one's status and headers are the reply's."""
+
+    body: bytes
+    status: int = 200
+    headers: Headers = _EVENTS
+
+
+class Provider:
+    holds_key = True  # if the route names none, litellm finds the operator's in the environment
+
+    def __init__(self, route: Route, key: str | None, timeout: float) -> None:
+        self._route = route
+        self._timeout = timeout
+        self._failures = Failures(route, key)
+        self._loaded = False
+        self._options = {
+            "api_base": route.url or _HOMES.get(route.provider or ""),
+            "api_key": key,
+            "drop_params": True,
+            "max_retries": 0,  # the client retries, and knows that it does
+            "num_retries": 0,
+            "timeout": timeout + 5,  # so that ours comes first
+        } | route.options
+
+    async def send(self, request: Outgoing) -> Answer:
+        check_inference(request)
+        if request.dialect is None:
+            raise Refusal(
+                404,
+                "route_not_translated",
+                "For this model Loopfuse serves only /v1/chat/completions, /v1/responses and "
+                "/v1/messages.",
+            )
+        if not self._loaded:
+            await Sidelined(self._load()).next()
+            self._loaded = True
+        parts = Sidelined(self._exchange(request, request.dialect))
+        answer = _Translated(parts, self._timeout)
+        try:
+            await answer.start()
+        except BaseException:
+            parts.cancel()
+            raise
+        return answer
+
+    def priced_as(self, model: str) -> str:
+        return self._route.priced_as or model_name(self._route, model)
+
+    async def close(self) -> None:
+        """litellm closes its own connections when the process ends."""
+
+    async def _load(self) -> AsyncGenerator[bool, None]:
+        if self._route.provider not in library.load().provider_list:
+            problem = (
+                f'upstreams.yaml names "{self._route.provider}", but litellm has no such provider.'
+            )
+            raise Refusal(502, "upstream_unreachable", problem)
+        yield True
+
+    async def _exchange(self, request: Outgoing, dialect: str) -> AsyncGenerator[_Part, None]:
+        body = _parsed(request.body)
+        arguments = allowed_arguments(self._route, dialect, body)
+        if isinstance(thread := body.get("thread"), dict) and thread.get("previous_message_id"):
+            yield _no_such_thread()
+            return
+        arguments |= deepcopy(self._options)  # litellm changes what it is given
+        if self._route.url and (via := dict(request.headers).get(b"via")):
+            arguments.setdefault("extra_headers", {})["via"] = via.decode("ascii", "ignore")
+        begun = False
+        try:
+            async with library.call(dialect, arguments) as call:
+                if not arguments.get("stream"):
+                    yield _whole(200, replies.whole_reply(dialect, call.result), [])
+                    return
+                async for event in replies.events(dialect, call):
+                    begun = True
+                    yield _Part(event)
+        except Exception as error:
+            if not begun:
+                yield self._answer_for(error, dialect)
+                return
+            yield _Part(replies.error_event(dialect, self._last_words(error, dialect)))
+            raise Broken("The provider's reply broke off before its end.") from None
+
+    def _answer_for(self, error: Exception, dialect: str) -> _Part:
+        if isinstance(error, Broken):
+            raise Refusal(502, "upstream_broke", str(error))
+        status, code, message, headers = self._failures.explain(error)
+        return _whole(status, _DIALECTS[dialect].error(status, code, message), headers)
+
+    def _last_words(self, error: Exception, dialect: str) -> bytes:
+        try:
+            return self._answer_for(error, dialect).body
+        except Refusal as refusal:
+            return _DIALECTS[dialect].error(refusal.status, refusal.code, refusal.message)
+
+
+class _Translated:
+    status: int
+    headers: Headers
+
+    def __init__(self, parts: Sidelined[_Part], timeout: float) -> None:
+        self._parts = parts
+        self._timeout = timeout
+        self._first = b""
+        self._over = False
+
+    async def start(self) -> None:
+        try:
+            first = await self._next()
+        except TimeoutError:
+            silent = f"The provider sent no reply in {self._timeout:g} s."
+            raise Refusal(504, "upstream_silent", silent) from None
+        self._first, self.status, headers = first
+        self.headers = list(headers)
+
+    async def read(self) -> bytes:
+        first, self._first = self._first, b""
+        try:
+            return first or (await self._next()).body
+        except TimeoutError:
+            raise Broken(f"The provider sent nothing more for {self._timeout:g} s.") from None
+
+    async def close(self) -> None:
+        self._parts.cancel()
+
+    async def _next(self) -> _Part:
+        async with asyncio.timeout(self._timeout):
+            part = None if self._over else await self._parts.next()
+        self._over = part is None
+        return part or _Part(b"")
+
+
+def _parsed(body: bytes) -> Any:
+    try:
+        return json.loads(body)
+    except (ValueError, RecursionError) as error:
+        raise Refusal(400, "invalid_body", f"The request body is not JSON: {error}") from None
+
+
+def _whole(status: int, body: bytes, headers: Headers) -> _Part:
+    return _Part(body, status, [_JSON, (b"content-length", b"%d" % len(body)), *headers])
+
+
+def _no_such_thread() -> _Part:
+    """Anthropic's own answer for a lost thread, on which its SDKs send the whole history."""
+    message = "No thread is kept for this model. Send the whole conversation."
+    body = json.loads(MESSAGES.error(404, "thread_not_found", message))
+    body["error"]["details"] = {"error_code": "thread_not_found"}
+    return _whole(404, json.dumps(body).encode(), [])
