@@ -33,6 +33,17 @@ def events(dialect, say, request) -> list[bytes]:
     return list(streamed(whole(_with_ids(say), request), request))
 
 
+def tools_of(holder) -> dict:
+    """The type of each tool that a request offers, by name: also in items and in namespaces."""
+    items = holder.get("input") if isinstance(holder.get("input"), list) else []
+    found = {}
+    for tool in holder.get("tools") or []:
+        found |= {tool.get("function", tool).get("name"): tool.get("type")} | tools_of(tool)
+    for item in items:
+        found |= tools_of(item)
+    return found
+
+
 def _with_ids(say):
     def with_id(name, arguments, call_id=None):
         return name, arguments, call_id or f"call_{token_hex(12)}"
@@ -115,10 +126,10 @@ def _response(say, request):
         part = {"type": "output_text", "text": say.text, "annotations": [], "logprobs": []}
         message = {"type": "message", "role": "assistant", "status": "completed"}
         output.append({"id": f"msg_{token_hex(24)}", **message, "content": [part]})
-    custom = [tool.get("name") for tool in request.get("tools") or [] if tool["type"] == "custom"]
+    offered = tools_of(request)
     for name, arguments, call_id in say.calls:
         call = {"status": "completed", "name": name, "call_id": call_id}
-        if name in custom:
+        if offered.get(name) == "custom":
             call |= {"id": f"ctc_{token_hex(24)}", "type": "custom_tool_call", "input": arguments}
         else:
             call |= {"id": f"fc_{token_hex(24)}", "type": "function_call", "arguments": arguments}

@@ -134,7 +134,7 @@ def _said(items: list[Json], cut_off: bool = False) -> Message:
 
 def _call(item: Json) -> Call:
     name = string(item.get("name")) or item["type"].removesuffix("_call")
-    if namespace := string(item.get("namespace")):
+    if (namespace := string(item.get("namespace"))) not in ("", "functions"):  # the default one
         name = f"{namespace}.{name}"
     arguments = next((item[key] for key in _ARGUMENTS if item.get(key) is not None), None)
     if type(arguments) is dict:  # SDKs write an absent field back as null, or drop a null one

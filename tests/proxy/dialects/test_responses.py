@@ -33,6 +33,7 @@ def test_a_bare_string_is_a_user_message_and_can_be_nudged():
     [
         ("custom_tool", {"name": "patch", "input": "*** Begin"}, "patch", "*** Begin"),
         ("function", {"namespace": "crm", "name": "get", "arguments": "{}"}, "crm.get", "{}"),
+        ("function", {"namespace": "functions", "name": "get", "arguments": ""}, "get", ""),
         ("shell", {"action": {"commands": ["ls"], "x": None}}, "shell", '{"commands":["ls"]}'),
         ("apply_patch", {"operation": {"path": "a"}}, "apply_patch", '{"path":"a"}'),
         ("computer", {"actions": [{"type": "wait"}]}, "computer", '[{"type":"wait"}]'),
