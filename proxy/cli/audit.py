@@ -22,6 +22,7 @@ from proxy.store.events import Event, events
 from proxy.store.queries import Filter, Totals
 
 app = typer.Typer(add_completion=False, help="Read the audit log. Times are in UTC.")
+app.callback(invoke_without_command=True)(output.help_if_bare)
 
 Team = Annotated[str | None, typer.Option(metavar="NAME", help="Only this team.")]
 Tool = Annotated[str | None, typer.Option(metavar="NAME", help="Only loops of this tool.")]
@@ -242,11 +243,11 @@ def _actions(row: Record) -> Record:
 
 
 def _print_stats(total: Totals, groups: dict[str, list[dict[str, Any]]]) -> None:
-    print(
-        f"{counted(total.requests, 'request')}, {counted(total.nudges, 'nudge')}, "
-        f"{counted(total.stops, 'stop')}. Cost: {dollars(total.known_cost, total.unpriced_requests)}"
-        + (f" ({total.unpriced_requests:,} unpriced)." if total.unpriced_requests else ".")
-    )
+    cost = dollars(total.known_cost, total.unpriced_requests)
+    if total.unpriced_requests:
+        cost += f" (no usage or no price for {counted(total.unpriced_requests, 'request')})"
+    requests, nudges = counted(total.requests, "request"), counted(total.nudges, "nudge")
+    print(f"{requests}, {nudges}, {counted(total.stops, 'stop')}. Cost: {cost}.")
     for by, rows in groups.items():
         if rows:
             print()

@@ -7,12 +7,13 @@ from functools import partial
 import typer
 
 from proxy.cli.options import ConfigOption, DatabaseOption
-from proxy.cli.output import counted
+from proxy.cli.output import counted, help_if_bare
 from proxy.store.database import REVISIONS, opened
 from proxy.store.lane import CHORE_PAUSE
 from proxy.store.retention import prune_audit_log, prune_ledger
 
 app = typer.Typer(add_completion=False, help="Look after the database.")
+app.callback(invoke_without_command=True)(help_if_bare)
 
 
 @app.command()

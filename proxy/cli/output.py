@@ -22,9 +22,16 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 CsvOption = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
 
 LONGEST_CELL = 160
-# Spreadsheets run a cell that starts like this, and some split cells at semicolons and tabs too.
-_FORMULA = re.compile(r"(^|[;\t\n])(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
+# A spreadsheet runs a cell that starts like this. Where the comma is the decimal sign, a
+# semicolon starts a cell too.
+_FORMULA = re.compile(r"(^(?=\s*[=+\-@\uff1d\uff0b\uff0d\uff20])|;(?=[=+\-@]))")
 _NEVER_WRAPPED = ("time", "conversation", "last seen")
+
+
+def help_if_bare(context: typer.Context) -> None:
+    """The callback of a group of commands."""
+    if context.invoked_subcommand is None:
+        print(context.get_help())
 
 
 def choose_format(as_json: bool, as_csv: bool) -> Format:

@@ -53,7 +53,7 @@ class AuditLog:
         self._closing = False
         self._prune_due = 0.0
         self._lost = 0
-        self._last_loss = (0.0, "")
+        self._lost_at = 0.0
         self._loss_logged_at = -float("inf")
 
     def start(self) -> None:
@@ -72,12 +72,12 @@ class AuditLog:
         await patiently(stored, PATIENCE + GATHER_SECONDS)
 
     def problems(self) -> list[str]:
+        """For anyone to read, so the causes, which name hosts and files, are left to the log."""
         problems = []
-        if trouble := self._lane.trouble:
-            problems.append(f"the database is away ({trouble}); audit rows wait in the spool")
-        lost_at, why = self._last_loss
-        if self._lost and time.monotonic() - lost_at < REPORT_LOSS_SECONDS:
-            problems.append(f"{self._lost} audit records were lost, the last because {why}")
+        if self._lane.trouble:
+            problems.append("the database is away; audit rows wait in the spool")
+        if self._lost and time.monotonic() - self._lost_at < REPORT_LOSS_SECONDS:
+            problems.append(f"{self._lost} audit record(s) were lost: see the log")
         return problems
 
     def close(self) -> None:
@@ -210,7 +210,7 @@ class AuditLog:
         now = time.monotonic()
         with self._lock:
             self._lost += count
-            self._last_loss = (now, why)
+            self._lost_at = now
         if now - self._loss_logged_at > 10:
             self._loss_logged_at = now
             log.error("audit records lost: %d so far, the last because %s", self._lost, why)

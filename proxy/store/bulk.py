@@ -19,6 +19,7 @@ from proxy.store.tables import Moment
 Row = dict[str, Any]
 
 SQLITE_ROWS = 64  # at most, in one statement
+POSTGRES_ROWS = 256
 IGNORE = "ON CONFLICT DO NOTHING"
 
 
@@ -32,10 +33,10 @@ def insert_all(
     insert = f"INSERT INTO {table.name} ({columns})"
     if connection.dialect.name == "postgresql":
         source = f"json_populate_recordset(NULL::{table.name}, %s::json)"
-        document = msgspec.json.encode(rows).decode()
-        connection.exec_driver_sql(
-            f"{insert} SELECT {columns} FROM {source} {conflict}", (document,)
-        )
+        for start in range(0, len(rows), POSTGRES_ROWS):
+            document = msgspec.json.encode(rows[start : start + POSTGRES_ROWS]).decode()
+            statement = f"{insert} SELECT {columns} FROM {source} {conflict}"
+            connection.exec_driver_sql(statement, (document,))
         return
     for name, as_text in _text_columns(table):
         for row in rows:

@@ -32,6 +32,8 @@ POSTGRES_DEFAULTS = {
     "keepalives_count": "2",
     "tcp_user_timeout": "15000",
 }
+# A failed connection has no error code. These mean that the server is there, and says no.
+POSTGRES_REFUSALS = ("authentication failed", "no password", "does not exist", "pg_hba.conf")
 EXPECTED = "use sqlite:///PATH or postgresql://USER:PASSWORD@HOST/NAME"
 
 
@@ -41,7 +43,7 @@ class Unreachable(SetupError):
 
 class Database:
     def __init__(self, url: str | None) -> None:
-        parsed = _parse(url or f"sqlite:///{_data_folder() / 'loopfuse.db'}")
+        parsed = _parse(url) if url else _file_url(_data_folder() / "loopfuse.db")
         self.file = Path(parsed.database or "") if parsed.drivername == "sqlite" else None
         self.shown_url = f"sqlite:///{self.file}" if self.file else _without_secrets(parsed)
         self.engine = _sqlite_engine(parsed) if self.file else _postgres_engine(parsed)
@@ -133,7 +135,10 @@ class Database:
         try:
             yield
         except DBAPIError as error:
-            kind = Unreachable if isinstance(error, OperationalError) else SetupError
+            refused = any(words in cause(error) for words in POSTGRES_REFUSALS)
+            kind = (
+                Unreachable if isinstance(error, OperationalError) and not refused else SetupError
+            )
             raise kind(f"can't use the database {self.shown_url}: {cause(error)}") from error
 
     def close(self) -> None:
@@ -204,7 +209,11 @@ def _parse(url: str) -> URL:
         raise SetupError(
             "--database needs a file: sqlite:///relative/path.db or sqlite:////absolute/path.db"
         )
-    return URL.create("sqlite", database=str(Path(parsed.database or "").expanduser().absolute()))
+    return _file_url(Path(parsed.database or ""))
+
+
+def _file_url(file: Path) -> URL:
+    return URL.create("sqlite", database=str(file.expanduser().absolute()))
 
 
 def _without_secrets(url: URL) -> str:

@@ -1,8 +1,11 @@
 """Audit records as the proxy makes them, for tests and benchmarks of the store."""
 
+import sqlite3
 import time
+from contextlib import closing
 from uuid import uuid4
 
+import zstandard
 from sqlalchemy import text
 
 from detectors.findings import Finding, Level
@@ -57,10 +60,12 @@ def nudge(found=None, **fields):
     return record(verdict=verdict, findings=[found], actions=[action], **fields)
 
 
-def stop(found=None, arguments='{"q": "x"}', **fields):
+def stop(found=None, arguments='{"q": "x"}', withheld=None, **fields):
     found = found or finding()
     blocked = (BlockedCall(found.tool, arguments),)
-    action = Action(rung="withhold", finding=found, text="Stopped.", blocked=blocked)
+    action = Action(
+        rung="withhold", finding=found, text="Stopped.", blocked=blocked, withheld=withheld
+    )
     verdict = "pass" if fields.get("mode") == "shadow" else "stop"
     return record(verdict=verdict, findings=[found], actions=[action], **fields)
 
@@ -118,9 +123,7 @@ def rows(database, sql):
         return [tuple(row) for row in connection.execute(text(sql))]
 
 
-def eventually(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-    return result
+def spool_text(database):
+    with closing(sqlite3.connect(database.spool_file)) as spool:
+        batches = spool.execute("SELECT records FROM batches").fetchall()
+    return "".join(zstandard.decompress(batch).decode() for (batch,) in batches)

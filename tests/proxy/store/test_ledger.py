@@ -1,0 +1,183 @@
+import asyncio
+import time
+
+import pytest
+
+from detectors.messages import Spent
+from proxy.store import ledger as ledger_module
+from proxy.store.ledger import DAY, Ledger
+from proxy.store.records import LedgerEntry
+from proxy.store.retention import prune_ledger
+from tests.harness.records import finding, rows
+from tests.harness.server import eventually
+
+wait = asyncio.run
+
+
+class Clock:
+    def __init__(self):
+        self.now = time.time()
+
+    def __call__(self):
+        return self.now
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def worker(database, clock):
+    """Makes the ledger of one more worker, which remembers nothing."""
+    made = []
+
+    def make(own_clock=clock):
+        made.append(Ledger(database, own_clock))
+        return made[-1]
+
+    yield make
+    for ledger in made:
+        ledger.close()
+
+
+def entry(key="k", kind="advice", **fields):
+    return LedgerEntry(key=key, kind=kind, **{"turn": 3, "finding": finding()} | fields)
+
+
+def prune(database, clock):
+    while prune_ledger(database, clock.now) is not None:
+        pass
+
+
+def test_another_worker_reads_an_entry_exactly_as_it_was_written(worker):
+    sent = entry(text="a\0b \ud83d é", placement="user", anchor="a", policy="v1", position=7)
+    assert wait(worker().write(sent)) is True
+    other = worker()
+    assert other.remembered(["k"]) == []
+    assert wait(other.read(["other", "k"])) == [sent]
+    assert other.remembered(["k"]) == [sent]
+
+
+def test_entries_differ_by_kind_and_shadow_and_come_in_the_order_of_the_keys(worker):
+    sent = [entry("b"), entry("b", shadow=True), entry("b", "stop"), entry("a")]
+    ledger = worker()
+    for each in sent:
+        ledger.write_soon(each)
+    ledger.close()
+    found = wait(worker().read(["b", *map(str, range(12_000)), "a"]))
+    assert (set(found), found[-1]) == (set(sent), sent[-1])
+
+
+def test_a_later_entry_replaces_the_earlier_even_from_a_clock_that_is_behind(worker, clock):
+    ahead, behind = worker(), worker(lambda: clock.now - 60)
+    wait(ahead.write(entry(kind="stop", count=1)))
+    wait(behind.read(["k"]))
+    wait(behind.write(entry(kind="stop", count=2)))
+    assert [each.count for each in wait(ahead.read(["k"]))] == [2]
+
+
+def test_a_stop_lasts_an_hour_and_a_nudge_for_as_long_as_it_is_read(worker, database, clock):
+    ledger = worker()
+    for each in (entry("stop", "stop"), entry("read"), entry("unread", "release")):
+        wait(ledger.write(each))
+    clock.now += 3599
+    assert len(wait(worker().read(["stop"]))) == 1
+    clock.now += 2
+    assert ledger.remembered(["stop"]) == wait(worker().read(["stop"])) == []
+    for _ in range(3):
+        clock.now += 29 * DAY
+        prune(database, clock)
+        reader = worker()
+        assert wait(reader.read(["read"])) == [entry("read")]
+        reader.close()
+    assert rows(database, "SELECT key FROM ledger") == [("read",)]
+
+
+def test_a_checkpoint_is_stored_once_compressed_and_expires(worker, database, clock):
+    state = b"\0state " * 10_000
+    odd = "resp\0\ud800" + "x" * 10_000
+    wait(worker().save_checkpoint(["a", "b", odd], state))
+    wait(worker().save_checkpoint(["c"], b"later"))
+    assert wait(worker().checkpoint(["none", "b", "c"])) == ("b", state)
+    assert wait(worker().checkpoint([odd])) == (odd, state)
+    assert wait(worker().checkpoint(["none"])) is None
+    sizes = rows(database, "SELECT length(state) FROM ledger_checkpoints")
+    assert len(sizes) == 2 and max(sizes) < (1000,)
+    clock.now += 8 * DAY
+    assert wait(worker().checkpoint(["a"])) is None
+    prune(database, clock)
+    assert (
+        rows(database, "SELECT id FROM ledger_checkpoints UNION SELECT key FROM ledger_links") == []
+    )
+
+
+def test_a_checkpoint_that_another_worker_replaced_is_the_new_one(worker):
+    first = worker()
+    wait(first.save_checkpoint(["thread"], b"turn 1"))
+    wait(worker().save_checkpoint(["thread"], b"turn 2"))
+    assert wait(first.checkpoint(["thread"])) == ("thread", b"turn 2")
+
+
+def test_spending_adds_up_across_workers(worker, clock):
+    first, second = worker(), worker()
+    assert wait(first.spent("c")) == Spent()
+    wait(first.add_spent("c", 100, 0.5))
+    clock.now += 30
+    wait(second.add_spent("c", 20, 0.25))
+    wait(second.add_spent("c", 10**30, float("nan")))
+    assert wait(first.spent("c")) == wait(second.spent("c")) == Spent(30, 120, 0.75)
+
+
+def test_in_an_outage_a_worker_remembers_and_writes_afterwards(worker, outage, counted):
+    ledger = worker()
+    wait(ledger.save_checkpoint(["a"], b"old"))
+    with outage():
+        assert wait(ledger.write(entry(kind="release"))) is False
+        wait(ledger.save_checkpoint(["a"], b"new"))
+        for _ in range(2):
+            wait(ledger.add_spent("c", 5, 0))
+        assert wait(ledger.read(["k"])) == [entry(kind="release")]
+        assert wait(ledger.checkpoint(["a"])) == ("a", b"new")
+        assert wait(ledger.spent("c")).tokens == 10
+    other = worker()
+    assert eventually(lambda: wait(other.read(["k"]))) == [entry(kind="release")]
+    eventually(lambda: wait(other.spent("c")).tokens == 10)
+    assert wait(other.checkpoint(["a"])) == ("a", b"new")
+    assert counted("ledger_lost") == 0
+
+
+def test_what_waits_to_be_written_is_bounded(worker, outage, counted, database, monkeypatch):
+    monkeypatch.setattr(ledger_module, "UNWRITTEN_ROWS", 20)
+    ledger = worker()
+    with outage():
+        wait(ledger.write(entry("first")))
+        for number in range(99):
+            ledger.write_soon(entry(str(number)))
+    keys = eventually(lambda: rows(database, "SELECT key FROM ledger"))
+    eventually(
+        lambda: len(rows(database, "SELECT key FROM ledger")) + counted("ledger_lost") == 100
+    )
+    assert len(keys) <= 40
+
+
+def test_reads_do_not_wait_behind_a_blocked_write(worker, database):
+    wait(worker().write(entry("earlier")))
+    ledger = worker()
+    with database.write() as holder:
+        if not database.file:
+            holder.exec_driver_sql("LOCK TABLE ledger IN EXCLUSIVE MODE")
+        ledger.write_soon(entry("blocked"))
+        assert wait(ledger.read(["earlier"])) == [entry("earlier")]
+        assert rows(database, "SELECT key FROM ledger") == [("earlier",)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+def test_a_restart_of_postgres_between_requests_goes_unnoticed(worker, postgres):
+    ledger = worker()
+    wait(ledger.read(["k"]))
+    wait(worker().write(entry()))
+    with postgres.away():
+        pass
+    assert wait(ledger.read(["k"])) == [entry()]

@@ -1,0 +1,81 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from proxy.store.content import LONGEST_TEXT, storable
+from proxy.store.secrets import masked
+from proxy.teams.keys import new_key
+
+# Built in parts, so that no scanner takes this file for a leak.
+RANDOM = "q7Zr2LmX9vB4nT6wK1pD8sF3hJ5cG0yA2eU4"
+SECRETS = [
+    ("my key is {}.", f"sk-proj-{RANDOM}"),
+    ("line\n{}", f"sk-ant-api03-{RANDOM}"),
+    ("{}", f"ghp_{RANDOM}"),
+    ("{}", f"github_pat_{RANDOM}"),
+    ("{}", f"hf_{RANDOM}"),
+    ("{}", f"sk_live_{RANDOM}"),
+    ("{}", f"xoxb-12345-{RANDOM}"),
+    ("id {} in us-east-1", "AKIA" + RANDOM[:16].upper()),
+    ("{}", "AIza" + RANDOM[:35]),
+    ("{}", f"eyJ{RANDOM}.eyJ{RANDOM}.{RANDOM}"),
+    ("{}", new_key()),
+    ("-----BEGIN RSA PRIVATE KEY-----{}-----END RSA PRIVATE KEY-----", f"\n{RANDOM}\n{RANDOM}=\n"),
+    ("postgresql://app:{}@db/orders", "p@ss:w0rd"),
+    ("redis://:{}@cache", "hunter2"),
+    ("curl -H 'Authorization: Bearer {}' x", "abc123.def456"),
+    ('{{"Authorization": "Basic {}"}}', "dXNlcjpwYXNz"),
+    ("Cookie: {}\nHost: x", "sid=abc; theme=dark"),
+    ("https://x.test/file?a=1&sig={}&b=2", RANDOM),
+    ('{{"password": "{}", "user": "bob"}}', "correct horse é"),
+    ('{{"password": "{}"}}', "it's mine"),
+    ("api_key = '{}'", "hunter2"),
+    ("export AWS_SECRET_ACCESS_KEY={}\nls", f"{RANDOM}/+"),
+    ("aws_secret_access_key = {}\n", f"{RANDOM}/+"),
+    ("DB_PASSWORD={}", "hunter2!"),
+    ("x-api-key: {}", "0123456789abcdef"),
+    ("mysql --password {} -h db", "hunter2"),
+    ('{{"token": "{}"}}', RANDOM),
+    ("MY_SERVICE_TOKEN={}", RANDOM),
+]
+INNOCENT = [
+    "task-list-with-a-rather-long-name-in-it",
+    "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
+    "id 123e4567-e89b-12d3-a456-426614174000",
+    f'{{"next_page_token": "{RANDOM}", "max_tokens": 1000000}}',
+    f'{{"nextPageToken": "{RANDOM}"}}',
+    "def login(password: str, api_key=None): ...",
+    "password = read_password()",
+    "API_KEY=$API_KEY",
+    "https://example.test:8080/a?b=c@d",
+    "Enter your password to go on.",
+]
+
+
+@pytest.mark.parametrize(("around", "secret"), SECRETS, ids=range(len(SECRETS)))
+def test_a_secret_is_masked_in_text_and_inside_json(around, secret):
+    text, expected = around.format(secret), around.format("[redacted]")
+    assert masked(text) == expected
+    assert json.loads(masked(json.dumps({"command": text}))) == {"command": expected}
+
+
+@pytest.mark.parametrize("text", INNOCENT)
+def test_other_text_is_left_alone(text):
+    assert masked(text) == text
+
+
+PIECES = [piece for around, secret in SECRETS for piece in (*around.split("{}"), secret)]
+TEXT = st.lists(st.sampled_from([*PIECES, *"\"'\\ \n=:é"]), max_size=8).map("".join)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@given(st.dictionaries(st.sampled_from(["password", "token", "cookie", "x"]), TEXT))
+def test_json_stays_json(arguments):
+    assert json.loads(masked(json.dumps(arguments))).keys() == arguments.keys()
+
+
+def test_a_cut_leaves_no_half_of_a_secret():
+    text = "x " * (LONGEST_TEXT // 2 - 12) + f"postgresql://app:{RANDOM}@db"
+    assert RANDOM[:4] not in masked(storable(text))
