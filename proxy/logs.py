@@ -7,6 +7,12 @@ import json as jsonlib
 import logging
 import re
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from proxy.store.records import RequestRecord
+
+log = logging.getLogger(__name__)
 
 _UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -31,6 +37,23 @@ def configure(json: bool) -> None:
     logging.captureWarnings(True)
     for ours in ("proxy", "detectors", "loopfuse"):
         logging.getLogger(ours).setLevel(logging.INFO)
+
+
+def observe(record: "RequestRecord") -> None:
+    """A line for each nudge and stop. It quotes no argument and no result."""
+    for action in record.actions:
+        fields = {
+            "team": record.team,
+            "conversation_id": record.conversation_id,
+            "request_id": record.id,
+            "shadow": record.mode == "shadow",
+            "rung": action.rung,
+            "detector": action.finding.detector,
+            "tool": action.finding.tool,
+        }
+        done = f"{action.rung} (shadow)" if fields["shadow"] else action.rung
+        reason = action.finding.reason
+        log.info("%s in %s: %s", done, record.conversation_id, reason, extra=fields)
 
 
 def printable(text: str) -> str:

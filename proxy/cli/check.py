@@ -13,6 +13,7 @@ from proxy.errors import SetupError
 from proxy.logs import printable
 from proxy.teams.documents import BadDocument, suggestion
 from proxy.teams.folder import TOP_LEVEL, yaml_files
+from proxy.teams.keyring import stored_keys
 from proxy.teams.policy import as_yaml
 from proxy.teams.registry import Teams
 from proxy.teams.schemas import json_schema
@@ -23,8 +24,8 @@ app = typer.Typer(add_completion=False)
 
 @app.command()
 def check(
-    folder: Annotated[
-        Path | None, typer.Argument(metavar="DIR", help="The same as --config.")
+    path: Annotated[
+        Path | None, typer.Argument(metavar="PATH", help="A config folder, or one policy file.")
     ] = None,
     config: ConfigOption = None,
     team: Annotated[
@@ -45,29 +46,49 @@ def check(
         kind: Literal["policy", "operator"] = "policy" if schema else "operator"
         print(json.dumps(json_schema(kind), indent=2))
         return
-    folder = folder or config
-    if team or model:
-        ruling = _load(folder, []).named(team or "default").for_model(model)
-        print(f"# version {ruling.version}\n{as_yaml(ruling.policy)}", end="")
-        return
-    if folder is None:
-        raise SetupError("nothing to check; give --config DIR or LOOPFUSE_CONFIG")
-    teams = _load(folder, check_upstreams(folder))
-    for warning in (*teams.errors, *_unread_files(folder)):
+    file = path if path and path.is_file() else None
+    folder = config if file else path or config
+    try:
+        if team or model:
+            teams = Teams(folder)
+            chosen = teams.from_file(file) if file else teams.named(team or "default")
+            ruling = chosen.for_model(model)
+            print(f"# version {ruling.version}\n{as_yaml(ruling.policy)}", end="")
+        elif file:
+            version = Teams(folder).from_file(file).for_model(None).version
+            print(f"{file} is a valid policy, version {version}.")
+        elif folder:
+            _check_folder(folder)
+        else:
+            raise SetupError("nothing to check; give --config DIR or LOOPFUSE_CONFIG")
+    except BadDocument as error:
+        print(*map(printable, error.problems), sep="\n", file=sys.stderr)
+        raise typer.Exit(BAD_INPUT) from None
+
+
+def _check_folder(folder: Path) -> None:
+    try:
+        teams = Teams(folder)
+    except BadDocument as error:
+        raise BadDocument([*error.problems, *check_upstreams(folder)]) from None
+    if problems := check_upstreams(folder):
+        raise BadDocument(problems)
+    for warning in (*teams.errors, *_unread_files(folder), *_unknown_teams(folder, teams)):
         print(printable(f"warning: {warning}"), file=sys.stderr)
     _summarise(teams)
     print(f"{folder} is valid.")
 
 
-def _load(folder: Path | None, problems: list[str]) -> Teams:
-    try:
-        teams = Teams(folder)
-    except BadDocument as error:
-        problems = [*error.problems, *problems]
-    if problems:
-        print(*map(printable, problems), sep="\n", file=sys.stderr)
-        raise typer.Exit(BAD_INPUT)
-    return teams
+def _unknown_teams(folder: Path, teams: Teams) -> list[str]:
+    named = {("keys.yaml", key.team) for key in stored_keys(folder) if not key.revoked}
+    named |= {
+        ("operator.yaml", name) for hook in teams.operator.webhooks for name in hook.teams or ()
+    }
+    return [
+        f'{folder / file}: names team "{name}", which has no file'
+        for file, name in sorted(named)
+        if not teams.get(name)
+    ]
 
 
 def _unread_files(folder: Path) -> list[str]:

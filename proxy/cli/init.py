@@ -17,8 +17,8 @@ from proxy.teams.schemas import json_schema
 app = typer.Typer(add_completion=False)
 
 _HOW_TO = """\
-# Every setting below is shown with its packaged value, switched off. To change one, remove the
-# `#` from its line and from those of the sections around it. The rest follow each new release.
+# Each setting below shows its packaged value. To change one, remove the `#` from its line and
+# from the lines of the sections that hold it. Those that you leave follow each new release.
 
 """
 
@@ -63,7 +63,7 @@ def _for_editors(schema: str, up: str = "") -> str:
 
 def _switched_off(name: str) -> str:
     """A live copy would pin today's defaults for good."""
-    return _HOW_TO + re.sub(r"(?m)^( *)(?=[^\s#])", r"\1# ", _packaged(name))
+    return _HOW_TO + re.sub(r"(?m)^( *)(?=[^\s#])", r"\1#", _packaged(name))
 
 
 def _packaged(name: str) -> str:

@@ -10,11 +10,13 @@ from weakref import WeakValueDictionary
 from detectors.judge import Judge
 
 from proxy.store.records import Mode
-from proxy.teams.documents import BadDocument, Data, Document, Location, dotted
+from proxy.teams.documents import MAX_PROBLEMS, BadDocument, Data, Document, Location, dotted
 from proxy.teams.locks import Locks
 from proxy.teams.operator import Operator
 from proxy.teams.policy import NOT_PER_MODEL, Policy, TeamFile, lay
 from proxy.teams.team import Ruling, Rulings
+
+MAX_SIZE = 20_000  # so that one team's file holds up the others' reload by a second at most
 
 _OPERATORS_KEYS = {*Operator.model_fields, "upstreams", "routes", "keys"} - {"require_key"}
 
@@ -48,6 +50,10 @@ class Compiler:
         if misplaced:
             problem = f'"{misplaced[0]}" is the operator\'s to set, and no policy can'
             raise BadDocument([document.problem((misplaced[0],), problem)])
+        models = document.data.get("models")
+        if document.size * (1 + len(models if isinstance(models, dict) else ())) > MAX_SIZE:
+            problem = f"over {MAX_SIZE:,} keys and values, counted again for each of its models"
+            raise BadDocument([document.problem((), f"too large: {problem}")])
         return self._compile(document, self._over_preset)
 
     def restore(self, name: str, last_good: Compiled) -> Compiled:
@@ -94,7 +100,7 @@ class Compiler:
             problem = f'plug-in "{name}" is not listed under plugins in operator.yaml'
             problems.append(document.problem((*at, "detectors", "plugins", name), problem))
         if problems:
-            raise BadDocument(problems)
+            raise BadDocument(problems[:MAX_PROBLEMS])
 
     def _ruling(self, document: Document, policy: Policy) -> Ruling:
         if self.mode:

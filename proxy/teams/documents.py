@@ -14,7 +14,7 @@ from proxy.logs import printable
 from proxy.teams.yaml_text import MAX_BYTES, BadYaml, Node, parse
 
 SUFFIXES = (".yaml", ".yml")
-MAX_PROBLEMS = 20
+MAX_PROBLEMS = 20  # of one file
 
 Model = TypeVar("Model", bound=BaseModel)
 Data = dict[str, Any]
@@ -29,7 +29,7 @@ class BadDocument(SetupError):
     """Reads as its first problem; `problems` has them all."""
 
     def __init__(self, problems: Sequence[str]) -> None:
-        self.problems = list(dict.fromkeys(problems))[:MAX_PROBLEMS]
+        self.problems = list(dict.fromkeys(problems))
         super().__init__(self.problems[0])
 
 
@@ -44,6 +44,7 @@ class Document:
             problem = 'expected lines of "key: value", with a space after the colon'
             raise BadDocument([self.problem((), problem)])
         self.data: Data = self._root.data()
+        self.size = self._root.values + self._root.characters // 32
 
     def problem(self, location: Location, text: str) -> str:
         """`text`, after the file and the line that is nearest to `location`."""
@@ -141,7 +142,7 @@ def dotted(location: Location) -> str:
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The end of a sentence about a word that isn't known."""
     known = list(known)
-    if close := get_close_matches(word[:80].lower(), known, n=1):
+    if close := get_close_matches(word[:80].lower(), known, n=1, cutoff=0.65):
         return f'; did you mean "{close[0]}"?'
     return f"; choose from {', '.join(known[:30])}" if known else ""
 

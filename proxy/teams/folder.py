@@ -6,6 +6,7 @@ is swapped, as Kubernetes does.
 
 import os
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,7 +39,7 @@ class File:
 class Folder:
     """`files` is keyed by `default`, `strict`, `operator`, `keys` and `teams/NAME`."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, earlier: Mapping[str, File] | None = None) -> None:
         self.path = path
         self.problem: str | None = None
         try:
@@ -46,7 +47,10 @@ class Folder:
         except OSError as error:
             raise SetupError(self._unreadable(error)) from None
         self._changing: dict[str, tuple[_Stamp, float]] = {}
-        self.files = {name: _read(stamp) for name, stamp in self._taken.items()}
+        self.files = {
+            name: _unless_cut_short(_read(stamp), (earlier or {}).get(name))
+            for name, stamp in self._taken.items()
+        }
 
     def refresh(self) -> bool:
         """Takes in each file that has changed and then kept still. Says whether any did."""
@@ -74,14 +78,10 @@ class Folder:
         file = _read(stamp)
         if stamp != _stamp([path for path, *_ in stamp]):
             return  # written again while we read it
-        old = self.files[name].content if name in self.files else b""
-        if old != file.content and not file.problem:
-            if old.startswith(file.content) and still_for < SETTLE_SECONDS_IF_SHORTER:
-                return
-            if _cut_short(old, file.content):
-                advice = "save it again, ending with a new line; write {} for no settings"
-                file = File(file.path, old, f"{file.path}: is empty or cut short; {advice}")
-        self._taken[name], self.files[name] = stamp, file
+        old = self.files.get(name)
+        shorter = old and old.content != file.content and old.content.startswith(file.content)
+        if not shorter or still_for >= SETTLE_SECONDS_IF_SHORTER:
+            self._taken[name], self.files[name] = stamp, _unless_cut_short(file, old)
 
     def _scan(self) -> dict[str, _Stamp]:
         paths: dict[str, list[str]] = {}
@@ -106,7 +106,7 @@ def yaml_files(folder: Path) -> list[tuple[str, str]]:
             for entry in entries
             if entry.name.lower().endswith(SUFFIXES)
             and not entry.name.startswith((".", "~", "#"))
-            and entry.is_file()
+            and Path(entry).is_file()  # `entry.is_file` raises on a loop of links
         )
 
 
@@ -128,6 +128,13 @@ def _read(stamp: _Stamp) -> File:
         return File(path, problem=str(error))
 
 
+def _unless_cut_short(file: File, old: File | None) -> File:
+    if old and not file.problem and _cut_short(old.content, file.content):
+        advice = "save it again, ending with a new line; write {} for no settings"
+        return File(file.path, old.content, f"{file.path}: is empty or cut short; {advice}")
+    return file
+
+
 def _cut_short(old: bytes, new: bytes) -> bool:
     """Whether `new` is blank, or is `old` ending before its first setting or inside a line."""
     if not _has_settings(old):
@@ -136,7 +143,7 @@ def _cut_short(old: bytes, new: bytes) -> bool:
         return old.startswith(new) or not new.strip()
     rest = old.removeprefix(new)
     between_lines = new.endswith(b"\n") or rest.startswith((b"\r", b"\n"))
-    return rest != old and old.endswith(b"\n") and not between_lines
+    return rest not in (old, b"") and old.endswith(b"\n") and not between_lines
 
 
 def _has_settings(content: bytes) -> bool:

@@ -35,6 +35,13 @@ class Config:
     warnings: list[str]
 
 
+@dataclass
+class LastGood:
+    """Each file as it was when it was last valid, for a worker that starts while one is broken."""
+
+    files: dict[str, File]
+
+
 @dataclass(frozen=True)
 class _Attempt:
     file: File
@@ -59,6 +66,7 @@ class Loader:
         self._keyed: set[str] = set()
         self._attempts: dict[str, _Attempt] = {}
         self._errors: list[str] = []
+        self.last_good = LastGood({})
 
     def load(self, files: Mapping[str, File]) -> Config:
         self._errors = []
@@ -76,11 +84,20 @@ class Loader:
             if attempt.compiled:
                 teams[name] = self._team(name, file.path, attempt.compiled, attempt.errors)
         self._attempts = {n: a for n, a in self._attempts.items() if n in files or n == DEFAULT}
+        self._remember(files)
         owners = {key.sha256: None if key.revoked else key.team for key in self._keys.keys}
         return Config(self._operator, teams, owners, self._errors, self._warnings())
 
     def try_out(self, document: Document) -> Rulings:
         return self._compiler.compile(document).rulings
+
+    def _remember(self, files: Mapping[str, File]) -> None:
+        kept = {n: f for n, f in self.last_good.files.items() if n in files or n in self._guards}
+        self.last_good.files = kept | {
+            name: file
+            for name, file in files.items()
+            if not any(error.startswith(f"{file.path}:") for error in self._errors)
+        }
 
     def _guard(
         self, files: Mapping[str, File], name: str, read: Callable[[Document], Value], last: Value

@@ -4,7 +4,16 @@ import base64
 import os
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ByteSize, ConfigDict, Field, HttpUrl
+from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, HttpUrl
+
+
+def _not_a_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+NUMBER = BeforeValidator(_not_a_switch)  # or `true` would pass for 1
 
 
 class Section(BaseModel):
@@ -34,11 +43,11 @@ class Webhook(Section):
 
 
 class Limits(Section):
-    max_body_bytes: Annotated[ByteSize, Field(gt=0)]
+    max_body_bytes: Annotated[ByteSize, Field(gt=0), NUMBER]
     """The largest request body after decompression, in bytes or like `64 MiB`."""
-    max_depth: Annotated[int, Field(gt=0)]
+    max_depth: Annotated[int, Field(gt=0), NUMBER]
     """The deepest nesting of a request's JSON."""
-    upstream_timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)]
+    upstream_timeout: Annotated[float, Field(gt=0, allow_inf_nan=False), NUMBER]
     """Seconds to wait for an upstream that sends nothing. Read at start-up only."""
 
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from detectors.settings import Settings, merge
 from proxy.dialects.protocol import Placement
 from proxy.store.records import Content, Mode
-from proxy.teams.operator import Section
+from proxy.teams.operator import NUMBER, Section
 
 MAX_MODEL_PATTERNS = 32
 NOT_PER_MODEL = ("extends", "require_key", "models")
@@ -42,7 +42,7 @@ class Usage(Section):
 class Audit(Section):
     content: Content
     """How much of the agent's text is stored: all, all but secrets, or none."""
-    keep_days: Annotated[int, Field(ge=1, le=36500)]
+    keep_days: Annotated[int, Field(ge=1, le=36500), NUMBER]
     """Days until audit rows are deleted."""
 
 

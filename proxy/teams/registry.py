@@ -2,7 +2,10 @@
 
 import asyncio
 import logging
+import threading
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +15,7 @@ from proxy.store.records import Mode
 from proxy.teams import keys
 from proxy.teams.documents import BadDocument, Document, read_document, suggestion
 from proxy.teams.folder import POLL_SECONDS, Folder
-from proxy.teams.loading import Loader
+from proxy.teams.loading import LastGood, Loader
 from proxy.teams.operator import Operator
 from proxy.teams.team import DEFAULT, Team
 
@@ -28,13 +31,17 @@ class Admission(NamedTuple):
 
 
 class Teams:
-    """`mode` overrides every policy. Raises `SetupError` if any file is broken."""
+    """`mode` overrides every policy. Without `last_good`, a broken file raises `SetupError`."""
 
-    def __init__(self, config_dir: Path | None, mode: Mode | None = None) -> None:
-        self._folder = Folder(config_dir) if config_dir else None
+    def __init__(
+        self, config_dir: Path | None, mode: Mode | None = None, last_good: LastGood | None = None
+    ) -> None:
         self._loader = Loader(mode)
+        if last_good:
+            self._loader.load(last_good.files)
+        self._folder = Folder(config_dir, self._loader.last_good.files) if config_dir else None
         self._config = self._loader.load(self._folder.files if self._folder else {})
-        if self._config.errors:
+        if self._config.errors and not last_good:
             raise BadDocument(self._config.errors)
 
     @property
@@ -103,6 +110,19 @@ class Teams:
             except Exception:
                 metrics.count("config_reload_failed")
                 log.exception("reloading %s failed; the last good policies stay", self._folder.path)
+
+    def for_workers(self) -> LastGood:
+        """In the parent of workers, in place of `watch`. What it gives is kept up to date."""
+        if self._folder:
+            threading.Thread(target=self._follow, args=(self._folder,), daemon=True).start()
+        return self._loader.last_good
+
+    def _follow(self, folder: Folder) -> None:
+        while True:
+            time.sleep(POLL_SECONDS)
+            with suppress(Exception):  # the workers meet it too, and report it
+                if folder.refresh():
+                    self._loader.load(folder.files)
 
     def _reload(self, folder: Folder) -> None:
         known = self.errors

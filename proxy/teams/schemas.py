@@ -15,6 +15,7 @@ def json_schema(kind: Kind) -> dict[str, Any]:
         settings = {k: v for k, v in schema["properties"].items() if k not in NOT_PER_MODEL}
         per_model = {"type": "object", "properties": settings, "additionalProperties": False}
         schema["properties"]["models"]["additionalProperties"] = per_model
+        schema["$defs"]["Tool"]["properties"]["detectors"] = {"$ref": "#/$defs/Detectors"}
     heading = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return heading | schema | {"title": f"Loopfuse {kind}", "type": ["object", "null"]}
 

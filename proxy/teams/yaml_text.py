@@ -85,6 +85,7 @@ def decode(content: bytes) -> str:
         except UnicodeDecodeError:
             raise problem from None
     text = re.sub(r"\r\n?", "\n", text)
+    text = re.sub(r"(?m)^[ \t]++(?=#|$)", lambda blank: blank[0].replace("\t", " "), text)
     return re.sub(r"(?m)^[ \xa0]+", lambda indent: " " * len(indent[0]), text)
 
 
