@@ -1,4 +1,4 @@
-"""Where the folders that ship with Loopfuse are: inside `proxy` in a wheel, beside it in a clone."""
+"""The folders that ship with Loopfuse: inside `proxy` in a wheel, beside it in a clone."""
 
 from pathlib import Path
 

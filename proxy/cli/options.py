@@ -1,5 +1,6 @@
 """Flags that several commands share."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -21,5 +22,21 @@ DatabaseOption = Annotated[
         envvar="LOOPFUSE_DATABASE",
         metavar="URL",
         help="sqlite:///PATH or postgresql://... Default: a SQLite file in your data folder.",
+    ),
+]
+
+
+class Override(StrEnum):
+    SHADOW = "shadow"
+    OFF = "off"
+
+
+ModeOption = Annotated[
+    Override | None,
+    typer.Option(
+        "--mode",
+        envvar="LOOPFUSE_MODE",
+        case_sensitive=False,
+        help="Overrides every policy's mode.",
     ),
 ]

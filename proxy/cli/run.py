@@ -1,0 +1,121 @@
+"""`loopfuse run -- COMMAND`"""
+
+import os
+import signal
+import subprocess
+import sys
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from proxy.cli.options import ConfigOption, DatabaseOption, ModeOption
+from proxy.errors import SetupError
+
+if TYPE_CHECKING:
+    from proxy.store.records import RequestRecord
+
+app = typer.Typer(add_completion=False)
+
+STOPPED = 1
+_OPENAI_VARIABLES = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
+
+
+class Summary:
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.dollars = 0.0
+        self.stops: dict[str | None, str] = {}
+
+    def add(self, record: "RequestRecord") -> None:
+        self.counts["request"] += 1
+        self.counts["unpriced"] += bool(record.dialect and record.cost is None)
+        self.counts["stopped"] += record.verdict == "stop"
+        self.dollars += record.cost or 0
+        for action in record.actions:
+            self.counts["nudge" if action.rung == "nudge" else "stop"] += 1
+            if action.rung != "nudge":
+                verb = "Stopped" if record.verdict == "stop" else "Would have stopped"
+                line = f"{verb} {record.conversation_id}: {action.finding.reason}"
+                self.stops.setdefault(record.conversation_id, line)
+
+    def lines(self) -> list[str]:
+        counts = self.counts
+        if not counts["request"]:
+            return ["no request came. Does the command honour OPENAI_BASE_URL?"]
+        totals = [
+            f"{counts[name]} {name}{'' if counts[name] == 1 else 's'}"
+            for name in ("request", "nudge", "stop")
+        ]
+        if self.dollars:
+            unknown = f" and {counts['unpriced']} of unknown cost" if counts["unpriced"] else ""
+            totals.append(f"${self.dollars:.4f}{unknown}")
+        return [", ".join(totals), *self.stops.values()]
+
+
+@app.command(context_settings={"allow_interspersed_args": False})
+def run(
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
+    upstream: Annotated[
+        str | None,
+        typer.Option(
+            envvar=["LOOPFUSE_UPSTREAM", *_OPENAI_VARIABLES],
+            metavar="URL",
+            help="The provider's base URL. Default: OpenAI.",
+        ),
+    ] = None,
+    anthropic_upstream: Annotated[
+        str | None,
+        typer.Option(
+            envvar=["LOOPFUSE_ANTHROPIC_UPSTREAM", "ANTHROPIC_BASE_URL"],
+            metavar="URL",
+            help="The same for Anthropic's clients, without /v1. Default: Anthropic.",
+        ),
+    ] = None,
+    config: ConfigOption = None,
+    database: DatabaseOption = None,
+    mode: ModeOption = None,
+) -> None:
+    """Run a command behind a proxy of its own. Fails if the command fails or is stopped."""
+    from proxy import logs, server
+    from proxy.services import Options
+
+    logs.configure(False)
+    options = Options(
+        upstream=upstream,
+        anthropic_upstream=anthropic_upstream,
+        config=config,
+        database=database,
+        mode=mode.value if mode else None,
+    )
+    listener = server.listen(options.host, 0)
+    services = server.checked_services(options, listener)
+    summary = Summary()
+    services.observers.append(summary.add)
+    with server.serving(services, listener) as origin:
+        status = _run(command, _environment(origin))
+    for line in summary.lines():
+        print(f"loopfuse: {line}", file=sys.stderr)
+    raise typer.Exit(status or (STOPPED if summary.counts["stopped"] else 0))
+
+
+def _environment(origin: str) -> dict[str, str]:
+    environment = os.environ | dict.fromkeys(_OPENAI_VARIABLES, f"{origin}/v1")
+    environment["ANTHROPIC_BASE_URL"] = origin
+    # A company's HTTP proxy can't reach this machine's loopback.
+    direct = environment.get("no_proxy") or environment.get("NO_PROXY")
+    if direct != "*":
+        environment["no_proxy"] = environment["NO_PROXY"] = f"{direct or ''},127.0.0.1".lstrip(",")
+    return environment
+
+
+def _run(command: list[str], environment: dict[str, str]) -> int:
+    try:
+        process = subprocess.Popen(command, env=environment)
+    except OSError as error:
+        raise SetupError(f"can't run {command[0]!r}: {error.strerror}") from None
+    # Ctrl-C reaches the command from the terminal, and it may need the proxy to wind down.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    signal.signal(signal.SIGTERM, lambda *_: process.terminate())
+    status = process.wait()
+    return status if status >= 0 else 128 - status

@@ -1,0 +1,72 @@
+"""`loopfuse serve`"""
+
+import os
+from typing import Annotated
+
+import typer
+
+from proxy.cli.options import ConfigOption, DatabaseOption, ModeOption
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+def serve(
+    host: Annotated[str, typer.Option(envvar="LOOPFUSE_HOST")] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(envvar="LOOPFUSE_PORT", min=0, max=65535, help="0 takes a free one.")
+    ] = 7070,
+    upstream: Annotated[
+        str | None,
+        typer.Option(
+            envvar="LOOPFUSE_UPSTREAM",
+            metavar="URL",
+            help="The provider's base URL, as clients know it. Default: OpenAI.",
+        ),
+    ] = None,
+    anthropic_upstream: Annotated[
+        str | None,
+        typer.Option(
+            envvar="LOOPFUSE_ANTHROPIC_UPSTREAM",
+            metavar="URL",
+            help="The same for Anthropic's clients, without /v1. Default: Anthropic.",
+        ),
+    ] = None,
+    config: ConfigOption = None,
+    database: DatabaseOption = None,
+    workers: Annotated[int, typer.Option(envvar="LOOPFUSE_WORKERS", min=1)] = 1,
+    mode: ModeOption = None,
+    json_logs: Annotated[
+        bool, typer.Option("--json-logs", envvar="LOOPFUSE_JSON_LOGS", help="Log JSON lines.")
+    ] = False,
+) -> None:
+    """Run the proxy."""
+    from proxy import logs, metrics, server
+    from proxy.console.access import sign_in_link
+    from proxy.services import Options
+
+    metrics.prepare(workers)
+    logs.configure(json_logs)
+    options = Options(
+        host=host,
+        upstream=upstream,
+        anthropic_upstream=anthropic_upstream,
+        config=config,
+        database=database,
+        mode=mode.value if mode else None,
+        json_logs=json_logs,
+    )
+    listener = server.listen(host, port)
+    services = server.checked_services(options, listener)
+    origin = server.origin_of(listener)
+    own_token = os.environ.get("LOOPFUSE_ADMIN_TOKEN")
+    console = f"{origin}/admin" if own_token else sign_in_link(origin, options.admin_token)
+    print(
+        "Loopfuse is running. Point your agent at it:\n\n"
+        f"  export OPENAI_BASE_URL={origin}/v1\n"
+        f"  export ANTHROPIC_BASE_URL={origin}\n\n"
+        f"Console:   {console}\n"
+        f"Audit log: {services.database.shown_url}",
+        flush=True,
+    )
+    server.serve(services, listener, workers)

@@ -1,0 +1,212 @@
+"""Follows one request: folds its new messages, and keeps what the next request will need."""
+
+import secrets
+from collections.abc import Sequence
+
+from detectors.findings import Finding
+from detectors.messages import Message
+from proxy.conversations.history import History
+from proxy.conversations.keys import Keyed, chain
+from proxy.conversations.names import Forks
+from proxy.conversations.resume import Resumer, id_link, reply_link
+from proxy.dialects.protocol import Located, Reply
+from proxy.pacing import Pace
+from proxy.store.records import LedgerEntry, StoredMessage
+
+# Clients rewrite their last messages, so the next request may match only an earlier turn.
+_EARLIER_TURNS_KEPT = 3
+
+
+class Follower:
+    history: History  # at the end of the request
+    findings: list[Finding]  # on that history
+
+    def __init__(self, resumer: Resumer, forks: Forks) -> None:
+        self._resumer = resumer
+        self._forks = forks
+        self._ledger = resumer.ledger
+        self._caller = resumer.caller
+        self._judge = resumer.ruling.judge
+        self._ledger_read = False
+        self._first_name = ""
+        self.messages: list[StoredMessage] = []  # those that the audit log may not have yet
+        self.head = ""
+
+    @property
+    def conversation(self) -> str:
+        trail = self.history.trail
+        origin = trail.origin or self._first_name or trail.key
+        return self._caller.conversation(origin, self.history.entries)
+
+    async def follow(self) -> None:
+        self._start = start = await self._resumer.start()
+        entries = start.history.entries if start.cached else await self._read_ledger()
+        kept, troubled = await self._fold(entries)
+        if troubled and not self._ledger_read:
+            reset = _last_reset(entries)
+            entries = await self._read_ledger()
+            if _last_reset(entries) != reset:
+                kept, _ = await self._fold(entries)
+        for history, items in kept:
+            turns = history.state.turns
+            history.entries = tuple(e for e in entries if e.turn <= turns or e.kind == "release")
+            self._resumer.keep(history, items)
+        self.head = self.history.trail.key
+        self.messages = _stored(start.history, start.new)[start.stored :]
+        self._fork_if_another_run_was_here()
+
+    async def refresh(self) -> None:
+        """Makes sure of the ledger's entries, before a stop that the history gave no sign of."""
+        if not self._ledger_read:
+            self.history.entries = await self._read_ledger()
+
+    async def note(self, entry: LedgerEntry) -> None:
+        self.history.note(entry)
+        await self._ledger.write(entry)
+
+    def name_before_first_reply(self) -> None:
+        """A stream's headers go out before the reply that would name its conversation."""
+        if not self.history.trail.origin and not self._caller.own_id:
+            self._first_name = secrets.token_hex(16)
+
+    def name_by(self, reply: Reply) -> None:
+        if reply.choices and not self.history.trail.origin and not self._first_name:
+            self._first_name = self._keyed(reply.choices[0]).key
+
+    async def replied(self, reply: Reply) -> None:
+        """Call before the client has the whole reply: its next request may come at once."""
+        history, memo = self.history, self._resumer.memo
+        choices = [self._keyed(choice) for choice in reply.choices]
+        if not choices:
+            return
+        self.head = choices[0].key
+        self.messages += _stored(history, choices[:1])
+        if not history.trail.origin:
+            self._first_name = self._first_name or choices[0].key
+            if self._first_name != choices[0].key:
+                await self._keep_first_name(choices[0])
+        links = [reply_link(self._caller, history.trail.last, choice) for choice in choices]
+        for link, choice in zip(links, choices, strict=True):
+            memo.link(link or choice.key, history)
+        # A client that trims can be followed on another worker only through the ledger.
+        if any(links) and (history.uncarried or not self._start.cached or self.findings):
+            await self._ledger.save_checkpoint([link for link in links if link], history.dump())
+        if reply.ids:
+            await self._keep_for_provider_ids(reply.ids, choices[0])
+
+    def _keyed(self, reply: Message) -> Keyed:
+        return chain(self.history.trail.key, [Located(reply, 0)])[0]
+
+    async def _fold(
+        self, entries: Sequence[LedgerEntry]
+    ) -> tuple[list[tuple[History, int | None]], bool]:
+        """The histories worth keeping, with the items they cover, and whether to ask the ledger."""
+        start, judge, pace = self._start, self._judge, Pace()
+        new = start.new
+        history = start.history.copy()
+        history.policy = self._resumer.ruling.version
+        reset = _last_reset(entries)
+        replies = [n for n, keyed in enumerate(new) if _is_reply(keyed.located.message)]
+        kept: list[tuple[History, int | None]] = []
+        troubled = any(e.kind == "stop" and e.position >= history.state.news_at for e in entries)
+        for n, keyed in enumerate(new):
+            if _is_reply(keyed.located.message):
+                self._apply_reset(history, reset)
+                if n and not _is_reply(new[n - 1].located.message):
+                    # Another worker was asked for this turn, and may have acted on it.
+                    troubled = troubled or (start.cached and bool(judge.findings(history.state)))
+                    if n in replies[-_EARLIER_TURNS_KEPT:]:
+                        kept.append((history.copy(), new[n - 1].located.item + 1))
+                await pace.breathe()
+            history.advance(judge, keyed)
+        self._apply_reset(history, reset)
+        open_turn = history.trail.key == history.trail.turn_key
+        kept.append((history, None if open_turn else len(self._resumer.request.items)))
+        self.history, self.findings = history, judge.findings(history.state)
+        remembered = self._ledger.remembered([history.trail.key])
+        return kept, troubled or bool(self.findings or remembered)
+
+    def _apply_reset(self, history: History, turn: int) -> None:
+        if history.reset_at < turn <= history.state.turns:
+            self._judge.forget(history.state)
+            history.reset_at = turn
+
+    async def _read_ledger(self) -> tuple[LedgerEntry, ...]:
+        self._ledger_read = True
+        base, new = self._start.history, self._start.new
+        replies = (keyed.key for keyed in new if _is_reply(keyed.located.message))
+        origin = base.trail.origin or next(replies, base.trail.key)
+        named = self._caller.conversation(origin, base.entries)
+        keys = {named, base.trail.key, base.trail.results_key, *(keyed.key for keyed in new)}
+        keys.update(entry.key for entry in base.entries if entry.kind == "stop")
+        found = await self._ledger.read(list(keys))
+        renamed = self._caller.conversation(origin, [*base.entries, *found])
+        if renamed != named:
+            found = [entry for entry in found if entry.key != named]
+            found += await self._ledger.read([renamed])
+        # Stops expire, so only the ledger can say which still stand.
+        known = [entry for entry in base.entries if entry.kind != "stop"]
+        return tuple({(e.key, e.kind, e.shadow): e for e in (*known, *found)}.values())
+
+    def _fork_if_another_run_was_here(self) -> None:
+        history, start = self.history, self._start
+        if self._caller.own_id or not history.trail.origin:
+            return
+        if any(
+            entry.kind == "name" and entry.key == history.trail.key for entry in history.entries
+        ):
+            return
+        keys = (start.history.trail.key, *(keyed.key for keyed in start.new))
+        if not self._forks.taken(self.conversation, history, keys):
+            return
+        entry = self._name_entry(history.trail.key, history.trail.key, history.state.position)
+        history.note(entry)
+        self._ledger.write_soon(entry)
+        if not history.uncarried and not self._resumer.request.parent:
+            self.messages = _stored(
+                None, chain(self._caller.root, self._resumer.request.messages())
+            )
+
+    async def _keep_first_name(self, reply: Keyed) -> None:
+        entry = self._name_entry(reply.key, self._first_name, self.history.state.position + 1)
+        self.history.note(entry)
+        if reply.located.message.calls:
+            await self._ledger.write(entry)
+        else:
+            self._ledger.write_soon(entry)
+
+    def _name_entry(self, key: str, name: str, position: int) -> LedgerEntry:
+        turn = self.history.state.turns
+        return LedgerEntry(kind="name", key=key, text=name, turn=turn, position=position)
+
+    async def _keep_for_provider_ids(self, ids: Sequence[str], reply: Keyed) -> None:
+        request = self._resumer.request
+        after = self.history.copy()
+        after.advance(self._judge, reply)
+        if request.shared_history and request.parent:
+            ids = [*ids, request.parent]
+        links = [id_link(self._caller, provider_id) for provider_id in ids]
+        self._resumer.keep(after, None)
+        for link in links:
+            self._resumer.memo.link(link, after)
+        await self._ledger.save_checkpoint(links, after.dump())
+
+
+def _is_reply(message: Message) -> bool:
+    return message.role == "assistant"
+
+
+def _last_reset(entries: Sequence[LedgerEntry]) -> int:
+    return max((entry.turn for entry in entries if entry.kind == "reset"), default=-1)
+
+
+def _stored(before: History | None, messages: Sequence[Keyed]) -> list[StoredMessage]:
+    position, turn = (before.state.position, before.state.turns - 1) if before else (0, -1)
+    parent = before.trail.key if before and position else ""
+    stored = []
+    for offset, keyed in enumerate(messages):
+        message = keyed.located.message
+        turn += _is_reply(message)
+        stored.append(StoredMessage(keyed.key, parent, position + offset, turn, message))
+        parent = keyed.key
+    return stored

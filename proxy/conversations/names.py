@@ -1,0 +1,71 @@
+"""Whose conversation it is, and what it is called. No verdict depends on the name."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from cachetools import LRUCache
+from msgspec import Struct
+
+from proxy.conversations.history import History
+from proxy.conversations.keys import digest
+from proxy.store.records import LedgerEntry
+from proxy.teams.registry import KEY_HEADERS
+from proxy.teams.team import DEFAULT
+
+CONVERSATION_HEADER = b"x-loopfuse-conversation"
+# Ours, then those of Codex, opencode and Claude Code.
+_ID_HEADERS = (
+    CONVERSATION_HEADER,
+    b"thread-id",
+    b"session-id",
+    b"session_id",
+    b"x-session-id",
+    b"x-claude-code-session-id",
+)
+_PLAIN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:-]{0,63}")
+_ID_LENGTH = 20
+_CLAIMS = 20_000
+
+
+class Caller(Struct, frozen=True):
+    team: str
+    scope: str  # a hash of team and credential: nothing is ever shared across scopes
+    own_id: str  # the client's name for the conversation, or empty
+
+    @classmethod
+    def of(cls, team: str, headers: Mapping[bytes, bytes], id_in_body: str | None) -> "Caller":
+        secrets = b"\n".join(headers.get(name, b"") for name in KEY_HEADERS)
+        scope = hashlib.sha256(team.encode() + b"\n" + secrets).hexdigest()
+        sent = next((headers[name] for name in _ID_HEADERS if headers.get(name)), b"")
+        own_id = (sent.decode("latin-1") or id_in_body or "").removesuffix(f"@{team}")
+        if own_id and not _PLAIN_ID.fullmatch(own_id):
+            own_id = digest(own_id)[:_ID_LENGTH]
+        return cls(team, scope, own_id)
+
+    @property
+    def root(self) -> str:
+        """The key that comes before the first message."""
+        return digest(self.scope, self.own_id)
+
+    def conversation(self, origin: str, entries: Sequence[LedgerEntry] = ()) -> str:
+        """The client's name for it, or else the latest that we gave it, or its first turn's."""
+        names = [entry for entry in entries if entry.kind == "name"]
+        key = max(names, key=lambda entry: entry.position).text if names else origin
+        name = self.own_id or key[:_ID_LENGTH]
+        return name if self.team == DEFAULT else f"{name}@{self.team}"
+
+
+class Forks:
+    """Notices when runs that began alike, or share few-shot examples, go different ways."""
+
+    def __init__(self) -> None:
+        self._claims: LRUCache[tuple[str, int], str] = LRUCache(_CLAIMS)
+
+    def taken(self, conversation: str, history: History, keys: Iterable[str]) -> bool:
+        """Whether another run went through this turn of the conversation. Claims it if not."""
+        trail = history.trail
+        # With a provider's random id in it, only a different reply makes a different run.
+        mine = trail.turn_key if trail.issued else trail.key
+        claim = self._claims.setdefault((conversation, history.state.turns), mine)
+        return claim != mine and claim not in keys

@@ -1,0 +1,165 @@
+"""Finds the best known history for a request to go on from.
+
+Most requests repeat an earlier one and add a turn, so they are found by prefix. Where the client
+trims its history or leaves it with the provider, a link leads back: something in the request that
+only one reply of ours can have put there. With neither, only what the request carries is judged.
+"""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from proxy import metrics
+from proxy.conversations.history import History, Trail
+from proxy.conversations.keys import Keyed, chain, digest, has_issued_id
+from proxy.conversations.memo import Memo, prefix_hashes
+from proxy.conversations.names import Caller
+from proxy.dialects.protocol import Request
+from proxy.pacing import sized
+from proxy.store.ledger import Ledger
+from proxy.teams.team import Ruling
+
+log = logging.getLogger(__name__)
+
+_REPLIES_TRIED = 3
+
+
+@dataclass(slots=True)
+class Start:
+    history: History
+    new: list[Keyed]  # the messages that follow it
+    cached: bool  # this worker was there, so the ledger has no news unless there are findings
+    stored: int = 0  # how many of `new` the audit log has already
+
+
+def reply_link(caller: Caller, previous: str, reply: Keyed) -> str | None:
+    """Ties a reply to the history before it, even when a request carries little else."""
+    if has_issued_id(reply.located.message):
+        return digest(caller.root, reply.identity)
+    return digest(caller.root, previous, reply.identity) if caller.own_id else None
+
+
+def id_link(caller: Caller, provider_id: str) -> str:
+    """Ties a provider's id for a reply to the history that ends with that reply."""
+    return digest(caller.scope, provider_id)
+
+
+@dataclass(slots=True)
+class Resumer:
+    memo: Memo
+    ledger: Ledger
+    caller: Caller
+    ruling: Ruling
+    request: Request
+    size: int  # of the body, in bytes
+    prefixes: Sequence[int] = ()
+
+    async def start(self) -> Start:
+        if self.request.parent:
+            return await self._from_parent(self.request.parent)
+        self.prefixes = prefixes = await sized(self.size, lambda: prefix_hashes(self.request.items))
+        base, covered = self.memo.longest(self._scope, prefixes) or (self._fresh(), 0)
+        new = await self._read(base, covered)
+        replies = [n for n, keyed in enumerate(new) if keyed.located.message.role == "assistant"]
+        if not replies:
+            return Start(base, new, cached=True)
+        if not any(new[n].located.references for n in replies):
+            first = replies[0]
+            before = self.memo.linked(self._link(base, new, first) or new[first].key)
+            if before and self._is_carried(before, base, new, first) and self._is_current(before):
+                return Start(before, new[first:], cached=True, stored=1)
+        linked = await self._from_link(base, new, replies[::-1][:_REPLIES_TRIED])
+        return linked or Start(base, new, cached=False)
+
+    def keep(self, history: History, items: int | None) -> None:
+        """Remembers a history: as that of the first `items` items, or only for its links."""
+        if items and self.prefixes and history.state.turns:
+            self.memo.keep(self._scope, self.prefixes[items - 1], history)
+        else:
+            self.memo.keep("", id(history), history)
+
+    @property
+    def _scope(self) -> str:
+        return f"{self.caller.scope} {self.caller.own_id} {self.ruling.version}"
+
+    async def _from_parent(self, parent: str) -> Start:
+        link = id_link(self.caller, parent)
+        # Another replica may have added to a shared history since this one saw it.
+        history = None if self.request.shared_history else self.memo.linked(link)
+        cached = history is not None and self._is_current(history)
+        if not cached:
+            found = await self._checkpoint([link])
+            history = found[1] if found else None
+        if history is None:
+            metrics.count("unknown_parent")
+            history = self._fresh(parent)
+        return Start(history, await self._read(history, 0), cached)
+
+    async def _from_link(self, base: History, new: list[Keyed], replies: list[int]) -> Start | None:
+        links = {link: n for n in replies if (link := self._link(base, new, n))}
+        found = await self._latest(list(links))
+        if found is None:
+            return None
+        link, history, remembered = found
+        reply = links[link]
+        carried = self._is_carried(history, base, new, reply)
+        cached = remembered and reply == replies[0]
+        history = history.copy()
+        history.uncarried |= not carried
+        if new[reply].located.references:  # then the history has the reply in it
+            anchor = new[reply].identity
+            history.trail = msgspec.structs.replace(history.trail, turn_identity=anchor)
+            rest = [keyed.located for keyed in new[reply + 1 :]]
+            return Start(history, chain(history.trail.key, rest), cached)
+        turns_carried = base.state.turns + sum(
+            keyed.located.message.role == "assistant" for keyed in new[:reply]
+        )
+        if (carried and not self._is_current(history)) or history.state.turns < turns_carried:
+            return None  # the request itself tells more
+        rest = [keyed.located for keyed in new[reply:]]
+        return Start(history, chain(history.trail.key, rest), cached, stored=1)
+
+    async def _latest(self, links: list[str]) -> tuple[str, History, bool] | None:
+        """The first of `links` that leads anywhere, and whether this worker remembered it."""
+        for count, link in enumerate(links):
+            history = self.memo.linked(link)
+            if history:
+                later = await self._checkpoint(links[:count])
+                if later:
+                    return *later, False
+                if self._is_current(history):
+                    return link, history, True
+                return link, History.load(self.ruling.judge, history.dump()), False
+        found = await self._checkpoint(links)
+        return (*found, False) if found else None
+
+    async def _checkpoint(self, links: list[str]) -> tuple[str, History] | None:
+        found = await self.ledger.checkpoint(links) if links else None
+        if found is None:
+            return None
+        try:
+            return found[0], History.load(self.ruling.judge, found[1])
+        except (ValueError, msgspec.DecodeError) as error:
+            log.warning("a checkpoint can't be read, so its history starts afresh: %s", error)
+            return None
+
+    def _link(self, base: History, new: list[Keyed], reply: int) -> str | None:
+        if references := new[reply].located.references:
+            return id_link(self.caller, references[0])
+        previous = new[reply - 1].identity if reply else base.trail.last
+        return reply_link(self.caller, previous, new[reply])
+
+    def _is_carried(self, history: History, base: History, new: list[Keyed], reply: int) -> bool:
+        return history.trail.key == (new[reply - 1].key if reply else base.trail.key)
+
+    def _is_current(self, history: History) -> bool:
+        return history.policy == self.ruling.version
+
+    def _fresh(self, parent: str = "") -> History:
+        key = digest(self.caller.root, parent) if parent else self.caller.root
+        return History(self.ruling.judge.start(), Trail(key), self.ruling.version)
+
+    async def _read(self, base: History, start: int) -> list[Keyed]:
+        return await sized(self.size, lambda: chain(base.trail.key, self.request.messages(start)))

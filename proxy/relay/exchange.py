@@ -1,0 +1,99 @@
+"""One request on its way, and the audit record that it leaves."""
+
+import random
+import time
+
+from msgspec.structs import replace
+
+from proxy.conversations.names import CONVERSATION_HEADER
+from proxy.dialects.protocol import Reply
+from proxy.errors import Refusal
+from proxy.relay.client import Client
+from proxy.relay.incoming import Incoming, without_encoding
+from proxy.services import Services
+from proxy.store.records import RequestRecord
+from proxy.upstream.protocol import Answer, Headers, Outgoing, Upstream
+
+NO_TEAM = "-"
+_OURS = (b"x-loopfuse-action", CONVERSATION_HEADER)
+
+
+class Exchange:
+    upstream: Upstream
+    outgoing: Outgoing  # the request as it goes upstream if nothing is changed
+
+    def __init__(self, services: Services, incoming: Incoming, client: Client) -> None:
+        self.services = services
+        self.incoming = incoming
+        self.client = client
+        self.limits = services.teams.operator.limits
+        self._began = time.perf_counter()
+        self._filed = False
+        self._may_be_billed = False
+        now = time.time()
+        self.record = RequestRecord(
+            # In order of time, which keeps the index compact.
+            id=f"{int(now * 1000):012x}{random.getrandbits(80):020x}",
+            created_at=now,
+            team=NO_TEAM,
+            policy_version="",
+            mode="enforce",
+            content="none",
+            method=incoming.method,
+            path=incoming.path,
+            dialect=incoming.dialect.name if incoming.dialect else None,
+        )
+
+    def outgoing_with(self, body: bytes) -> Outgoing:
+        if body is self.incoming.decoded:
+            return self.outgoing
+        return replace(self.outgoing, body=body, headers=without_encoding(self.outgoing.headers))
+
+    async def ask(self, outgoing: Outgoing) -> Answer:
+        self.record.upstream_calls += 1
+        self._may_be_billed = outgoing.method == "POST"
+        try:
+            answer = await self.upstream.send(outgoing)
+        except Refusal as refusal:
+            self._may_be_billed &= refusal.code in ("upstream_silent", "upstream_broke")
+            raise
+        self._may_be_billed &= answer.status < 400
+        return answer
+
+    def headers(self, headers: Headers) -> Headers:
+        """A reply's headers with ours added."""
+        ours = [(b"x-loopfuse-action", self.record.verdict.encode())]
+        if self.record.conversation_id:
+            ours.append((CONVERSATION_HEADER, self.record.conversation_id.encode()))
+        return [header for header in headers if header[0] not in _OURS] + ours
+
+    def account_for(self, reply: Reply) -> None:
+        record = self.record
+        record.usage = reply.usage
+        if reply.usage and record.model:
+            # The reply names the exact model, where the request may have used an alias.
+            names = [self.upstream.priced_as(name) for name in (reply.model, record.model) if name]
+            costs = (self.services.prices.cost(name, reply.usage) for name in names)
+            record.cost = next((cost for cost in costs if cost is not None), None)
+
+    async def commit(self, status: int) -> None:
+        """Puts the record on disk before a stop is sent."""
+        self._close(status)
+        await self.services.audit.commit(self.record)
+
+    def file(self) -> None:
+        if not self._filed:
+            self._close(self.client.status)
+            self.services.audit.add(self.record)
+
+    def _close(self, status: int | None) -> None:
+        record, answered_at = self.record, self.client.answered_at
+        self._filed = True
+        record.status = status
+        record.duration_ms = (time.perf_counter() - self._began) * 1000
+        if answered_at is not None:
+            record.first_byte_ms = (answered_at - self._began) * 1000
+        if not self._may_be_billed:
+            record.cost = 0
+        for observer in self.services.observers:
+            observer(record)

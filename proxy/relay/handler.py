@@ -1,0 +1,182 @@
+"""Admits a request, picks its upstream, and always leaves an audit record."""
+
+import logging
+import re
+from contextlib import suppress
+from typing import get_args
+
+import msgspec
+from starlette.types import Receive, Scope, Send
+
+from proxy import metrics
+from proxy.dialects.nesting import deeper_than
+from proxy.dialects.protocol import Request, Unreadable
+from proxy.errors import Refusal
+from proxy.pacing import sized
+from proxy.relay.access import check_keyless
+from proxy.relay.client import Client, ClientLeft
+from proxy.relay.exchange import Exchange
+from proxy.relay.incoming import Incoming, without_encoding
+from proxy.relay.judged import serve_judged
+from proxy.relay.nudging import Placements
+from proxy.relay.referee import report_fault
+from proxy.relay.replies import pass_on
+from proxy.relay.stops import JSON
+from proxy.services import Services
+from proxy.store.records import Outcome
+from proxy.teams.registry import KEY_HEADERS, Admission
+from proxy.teams.team import Ruling
+from proxy.upstream.headers import end_to_end
+from proxy.upstream.protocol import Broken, Outgoing
+
+log = logging.getLogger(__name__)
+
+_OUTCOMES: dict[str, Outcome] = {outcome: outcome for outcome in get_args(Outcome)}
+_NOT_FORWARDED = (b"host", b"content-length", b"expect")
+
+
+class _Named(msgspec.Struct):
+    model: str | None = None
+
+
+class Relay:
+    """A plain ASGI handler: a framework's routing and middleware would double its cost."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._placements = Placements()
+        self._name = services.options.name.encode()
+
+    async def __call__(
+        self, scope: Scope, receive: Receive, send: Send, route: re.Match[bytes]
+    ) -> None:
+        exchange = Exchange(self._services, Incoming(scope, route), Client(receive, send))
+        try:
+            admission = self._admit(exchange)
+            await exchange.incoming.read_body(exchange.client, exchange.limits.max_body_bytes)
+            await exchange.client.while_present(self._serve(exchange, admission))
+        except ClientLeft:
+            if not exchange.client.satisfied:
+                exchange.record.outcome = "client_left"
+        except Refusal as refusal:
+            await _fail(exchange, _OUTCOMES.get(refusal.code, "rejected"), refusal)
+        except Broken as broken:
+            message = f"The upstream's reply broke off: {broken}"
+            await _fail(exchange, "upstream_broke", Refusal(502, "upstream_broke", message))
+        except Exception:
+            log.exception("a request failed")
+            message = "Loopfuse failed on this request. Its log has the cause."
+            await _fail(exchange, "failed", Refusal(500, "internal_error", message))
+        finally:
+            exchange.file()
+
+    def _admit(self, exchange: Exchange) -> Admission:
+        incoming = exchange.incoming
+        if self._name in incoming.headers.get(b"via", b""):
+            raise Refusal(
+                508,
+                "upstream_is_loopfuse",
+                "Loopfuse's upstream is Loopfuse itself. Set --upstream to the provider's URL.",
+            )
+        admission = self._services.teams.admit(incoming.team, incoming.headers)
+        exchange.record.team = admission.team.name
+        _apply(admission.team.for_model(None), exchange)
+        if incoming.headers.get(b"upgrade", b"").lower() == b"websocket":
+            raise Refusal(426, "websocket_not_supported", "Loopfuse speaks HTTP only: use POST.")
+        return admission
+
+    async def _serve(self, exchange: Exchange, admission: Admission) -> None:
+        request = await self._read(exchange)
+        ruling = admission.team.for_model(exchange.record.model)
+        _apply(ruling, exchange)
+        self._route(exchange, admission)
+        if request and await serve_judged(exchange, request, ruling, self._placements):
+            return
+        if exchange.incoming.dialect:
+            metrics.count("unjudged")
+            log.warning("request %s was not understood, and goes on unjudged", exchange.record.id)
+        answer = await exchange.ask(exchange.outgoing)
+        try:
+            await pass_on(exchange, answer)
+        finally:
+            await answer.close()
+
+    async def _read(self, exchange: Exchange) -> Request | None:
+        incoming, record, limits = exchange.incoming, exchange.record, exchange.limits
+        dialect = incoming.dialect
+        if not dialect and not self._services.router.routes_models:
+            return None
+        try:
+            await incoming.decode_body(limits.max_body_bytes)
+            body = incoming.decoded
+            if dialect and body is not None:
+                if await sized(len(body), lambda: deeper_than(body, limits.max_depth)):
+                    raise _too_deep(limits.max_depth)
+                request = await sized(len(body), lambda: dialect.read(body))
+                record.model, record.stream = request.model or None, request.stream
+                return request
+        except Refusal as refusal:
+            # What is wrong with a body is the upstream's to say, unless we are enforcing.
+            if refusal.status != 400 or (dialect and record.mode == "enforce"):
+                raise
+        except Unreadable:
+            pass
+        except Exception:
+            report_fault()
+        with suppress(ValueError, RecursionError, msgspec.DecodeError):
+            record.model = msgspec.json.decode(incoming.decoded or b"", type=_Named).model
+        return None
+
+    def _route(self, exchange: Exchange, admission: Admission) -> None:
+        incoming, record, router = exchange.incoming, exchange.record, self._services.router
+        exchange.upstream = router.route(incoming.family, record.model)
+        if exchange.upstream.holds_key and not admission.key_headers:
+            check_keyless(incoming.headers, self._services.options.host)
+        dropped = (*_NOT_FORWARDED, b"via", *admission.key_headers)
+        headers = [
+            (name, value)
+            for name, value in end_to_end(incoming.header_list)
+            if name not in dropped
+            and not name.startswith(b"x-loopfuse-")
+            # Of a repeated credential, only the one that admission saw.
+            and (name not in KEY_HEADERS or value == incoming.headers[name])
+        ]
+        earlier = [value + b", " for name, value in incoming.header_list if name == b"via"]
+        headers.append((b"via", b"".join(earlier) + b"1.1 " + self._name))
+        body = incoming.body
+        if router.routes_models and incoming.decoded is not None:
+            body, headers = incoming.decoded, without_encoding(headers)
+        exchange.outgoing = Outgoing(
+            method=incoming.method,
+            path=incoming.path,
+            query=incoming.query,
+            headers=headers,
+            body=body,
+            family=incoming.family,
+            dialect=record.dialect,
+            model=record.model,
+        )
+
+
+def _apply(ruling: Ruling, exchange: Exchange) -> None:
+    record, policy = exchange.record, ruling.policy
+    record.policy_version, record.mode = ruling.version, policy.mode
+    record.content = policy.audit.content
+
+
+def _too_deep(limit: int) -> Refusal:
+    return Refusal(
+        400,
+        "request_too_deep",
+        f"The request's JSON is nested deeper than {limit} levels. "
+        "Flatten it, or raise limits.max_depth in Loopfuse's operator.yaml.",
+    )
+
+
+async def _fail(exchange: Exchange, outcome: Outcome, refusal: Refusal) -> None:
+    """Once a reply has begun, leaving it unfinished is the only way to tell the truth."""
+    exchange.record.outcome, exchange.record.error = outcome, refusal.message
+    if exchange.client.status is None:
+        dialect = exchange.incoming.error_dialect
+        body = dialect.error(refusal.status, refusal.code, refusal.message)
+        await exchange.client.reply(refusal.status, exchange.headers([JSON]), body)

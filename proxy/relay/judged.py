@@ -1,0 +1,51 @@
+"""The steps of a request that is judged."""
+
+from proxy.conversations.follower import Follower
+from proxy.conversations.names import Caller
+from proxy.conversations.resume import Resumer
+from proxy.dialects.protocol import Request, Unreadable
+from proxy.relay.exchange import Exchange
+from proxy.relay.nudging import Asker, Placements
+from proxy.relay.referee import Referee, report_fault
+from proxy.relay.replies import deliver_whole, header, pass_on
+from proxy.relay.stops import Stopper
+from proxy.relay.streams import Stream
+from proxy.teams.team import Ruling
+
+
+async def serve_judged(
+    exchange: Exchange, request: Request, ruling: Ruling, placements: Placements
+) -> bool:
+    """False if the request could not be judged, and has gone nowhere yet."""
+    services, incoming = exchange.services, exchange.incoming
+    caller = Caller.of(exchange.record.team, incoming.headers, request.conversation)
+    size = len(incoming.decoded or b"")
+    resumer = Resumer(services.memo, services.ledger, caller, ruling, request, size)
+    referee = Referee(exchange, Follower(resumer, services.forks), ruling, request)
+    stopper = Stopper(exchange, request, ruling.policy)
+    try:
+        asker = Asker(exchange, request, referee, ruling.policy)
+        exchange.outgoing = exchange.outgoing_with(asker.untouched)
+        verdict = await referee.before_asking()
+    except Unreadable:
+        return False
+    except Exception:
+        report_fault()
+        return False
+    if verdict.stops:
+        await stopper.send(verdict)
+        return True
+    answer = await asker.ask(verdict, placements)
+    try:
+        if answer.status != 200:
+            await pass_on(exchange, answer)
+        elif request.stream and b"application/json" not in header(answer, b"content-type"):
+            hide_usage = asker.asked_usage
+            await Stream(
+                exchange, answer, request, referee, stopper, hide_usage=hide_usage
+            ).deliver()
+        else:
+            await deliver_whole(exchange, answer, request, referee, stopper)
+    finally:
+        await answer.close()
+    return True

@@ -1,0 +1,188 @@
+"""Hands a streamed reply on, event by event, while a copy is watched.
+
+Events flow at once, with three exceptions. A conversation one step from a stop is held whole. Calls
+are held where a stop rule reads them. The last event waits for the checkpoint. Nothing is held
+beyond the body limit.
+"""
+
+from collections.abc import Sequence
+
+from detectors.findings import Finding
+from detectors.ladder import PASS, Verdict
+from detectors.messages import Message
+from proxy import metrics
+from proxy.dialects.protocol import Request, Seen
+from proxy.dialects.sse import Splitter
+from proxy.relay.compression import Decoder, TooLarge, Undecodable, is_plain
+from proxy.relay.exchange import Exchange
+from proxy.relay.referee import Referee, failing_open, report_fault
+from proxy.relay.replies import header, pass_on
+from proxy.relay.stops import Stopper
+from proxy.upstream.protocol import Answer, Broken
+
+
+class Stream:
+    def __init__(
+        self,
+        exchange: Exchange,
+        answer: Answer,
+        request: Request,
+        referee: Referee,
+        stopper: Stopper,
+        *,
+        hide_usage: bool,
+    ) -> None:
+        self._exchange = exchange
+        self._answer = answer
+        self._referee = referee
+        self._stopper = stopper
+        self._hide_usage = hide_usage
+        self._limit = exchange.limits.max_body_bytes
+        self._splitter = Splitter(self._limit)
+        self._watcher = request.watch()
+        self._output = referee.watch_output()
+        self._encoding = header(answer, b"content-encoding")
+        self._plain = is_plain(self._encoding)
+        self._holds_calls = referee.enforcing and referee.judge.reads_arguments
+        self._holding = referee.near_stop or (self._holds_calls and not self._plain)
+        self._unsent: list[bytes] = []
+        self._unsent_bytes = 0
+        self._calls_seen = 0
+        self._calls_sent = False
+        self._concluded = False
+
+    async def deliver(self) -> None:
+        try:
+            decoder = None if self._plain else Decoder(self._encoding, self._limit)
+        except Undecodable:
+            metrics.count("unreadable_reply")
+            return await pass_on(self._exchange, self._answer)
+        try:
+            verdict = await self._flow(decoder)
+        except Broken:
+            if self._plain:
+                self._keep(self._splitter.rest())
+            await self._flush()
+            raise
+        finally:
+            # Also when the client leaves, as most do the moment they have the last event.
+            with failing_open():
+                reply = self._watcher.reply()
+                self._exchange.client.satisfied = reply.complete and not self._unsent
+                await self._referee.answered(reply)
+        if verdict.stops:
+            return await self._end_with(verdict)
+        await self._flush()
+        return await self._exchange.client.finish()
+
+    async def _flow(self, decoder: Decoder | None) -> Verdict:
+        if not self._holding:
+            await self._flush()
+        while chunk := await self._answer.read():
+            for event in self._events(chunk, decoder):
+                seen, finding = self._see(event)
+                verdict = await self._judge(finding) if finding else PASS
+                if seen.kind == "last" and not verdict.stops and self._started:
+                    verdict = await self._conclude()
+                if verdict.stops:
+                    return verdict
+            if not self._holding or self._unsent_bytes > self._limit:
+                await self._flush()
+        if rest := self._splitter.rest():  # some servers leave out the last blank line
+            self._see(rest)
+        return await self._conclude()
+
+    def _events(self, chunk: bytes, decoder: Decoder | None) -> list[bytes]:
+        if decoder is None:
+            return self._splitter.feed(chunk)
+        self._keep(chunk)
+        try:
+            return self._splitter.feed(decoder.feed(chunk))
+        except (Undecodable, TooLarge):
+            return []
+
+    def _see(self, event: bytes) -> tuple[Seen, Finding | None]:
+        seen, finding = Seen(), None
+        try:
+            seen = self._watcher.see(event)
+            finding = self._degeneration(seen)
+        except Exception:
+            self._output = None
+            report_fault()
+        if seen.kind == "call" and not self._concluded:
+            self._holding |= self._holds_calls
+            self._calls_sent |= not self._holding
+        if self._plain and not (self._hide_usage and seen.kind == "usage"):
+            self._keep(event)
+        return seen, finding
+
+    def _degeneration(self, seen: Seen) -> Finding | None:
+        if self._output is None:
+            return None
+        finding = None
+        if seen.text or seen.reasoning:
+            finding = self._output.feed(text=seen.text, reasoning=seen.reasoning)
+        if seen.calls_done > self._calls_seen:
+            for call in self._watcher.reply().choices[0].calls[self._calls_seen : seen.calls_done]:
+                finding = finding or self._output.call(call)
+            self._calls_seen = seen.calls_done
+        return finding
+
+    async def _judge(self, finding: Finding) -> Verdict:
+        self._output = None
+        if self._can_end:
+            with failing_open():
+                choices = self._watcher.reply().choices
+                sent = self._were_sent(choices)
+                return await self._referee.on_reply([[finding]], choices, calls_sent=sent)
+        return PASS
+
+    async def _conclude(self) -> Verdict:
+        if self._concluded:
+            return PASS
+        self._concluded, self._holding = True, False
+        with failing_open():
+            reply, referee = self._watcher.reply(), self._referee
+            if self._can_end:
+                sent = self._were_sent(reply.choices)
+                verdict = await referee.after_answer(reply.choices, calls_sent=sent)
+                if verdict.stops:
+                    return verdict
+            await referee.delivering(reply)
+        return PASS
+
+    async def _end_with(self, verdict: Verdict) -> None:
+        await self._answer.close()
+        if not self._started:
+            return await self._stopper.send(verdict)
+        ending = self._watcher.ending(self._stopper.stop(verdict), held=len(self._unsent))
+        await self._exchange.commit(self._answer.status)
+        return await self._exchange.client.finish(ending)
+
+    def _were_sent(self, choices: Sequence[Message]) -> bool:
+        """Whether the client has any of the calls. Those written as text flow with the text."""
+        as_text = not any(choice.calls for choice in choices)
+        return self._calls_sent or (as_text and self._started)
+
+    @property
+    def _started(self) -> bool:
+        return self._exchange.client.status is not None
+
+    @property
+    def _can_end(self) -> bool:
+        return self._plain or not self._started or not self._referee.enforcing
+
+    def _keep(self, data: bytes) -> None:
+        self._unsent.append(data)
+        self._unsent_bytes += len(data)
+
+    async def _flush(self) -> None:
+        client = self._exchange.client
+        if not self._started:
+            # No length: we may yet end it differently.
+            headers = [pair for pair in self._answer.headers if pair[0] != b"content-length"]
+            await client.start(self._answer.status, self._exchange.headers(headers))
+        if self._unsent:
+            data, self._unsent, self._unsent_bytes = b"".join(self._unsent), [], 0
+            self._calls_sent |= self._holding
+            await client.write(data)

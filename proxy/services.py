@@ -1,0 +1,75 @@
+"""What one worker keeps for as long as it runs."""
+
+import os
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from proxy import metrics
+from proxy.conversations.memo import Memo
+from proxy.conversations.names import Forks
+from proxy.store.audit import AuditLog
+from proxy.store.database import Database
+from proxy.store.ledger import Ledger
+from proxy.store.records import Mode, RequestRecord
+from proxy.teams.registry import Teams
+from proxy.upstream.prices import Prices
+from proxy.upstream.routes import Router
+from proxy.webhooks import Webhooks
+
+
+def _admin_token() -> str:
+    return os.environ.get("LOOPFUSE_ADMIN_TOKEN") or secrets.token_urlsafe(24)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The same for every worker of a server."""
+
+    host: str = "127.0.0.1"
+    upstream: str | None = None
+    anthropic_upstream: str | None = None
+    config: Path | None = None
+    database: str | None = None
+    mode: Mode | None = None
+    json_logs: bool = False
+    admin_token: str = field(default_factory=_admin_token, repr=False)
+    # Sent upstream in `Via`, so that a request which comes back to this server is known.
+    name: str = field(default_factory=lambda: f"loopfuse-{secrets.token_hex(6)}")
+
+
+class Services:
+    """Building them checks the options and migrates the database. Raises `SetupError`."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.teams = Teams(options.config, options.mode)
+        timeout = self.teams.operator.limits.upstream_timeout
+        self.router = Router(options.upstream, options.anthropic_upstream, options.config, timeout)
+        self.database = Database(options.database)
+        self.database.upgrade()
+        self.audit = AuditLog(self.database, self._keep_days)
+        self.ledger = Ledger(self.database)
+        self.prices = Prices()
+        self.webhooks = Webhooks(self.teams)
+        self.memo = Memo()
+        self.forks = Forks()
+        self.observers: list[Callable[[RequestRecord], None]] = [
+            metrics.observe,
+            self.webhooks.notify,
+        ]
+
+    async def start(self) -> None:
+        self.audit.start()
+        await self.prices.load()
+
+    async def close(self) -> None:
+        await self.router.close()
+        await self.webhooks.close()
+        self.ledger.close()
+        self.audit.close()
+        self.database.close()
+
+    def _keep_days(self) -> dict[str, int]:
+        return {team.name: team.policy.audit.keep_days for team in self.teams.all()}

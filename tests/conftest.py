@@ -1,0 +1,50 @@
+import itertools
+
+import pytest
+
+from tests.harness.model import ScriptedModel
+from tests.harness.server import Server
+
+pytest_plugins = ["tests.harness.postgres"]
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel() as scripted:
+        yield scripted
+
+
+@pytest.fixture
+def serve(model, tmp_path):
+    """Starts servers in front of `model`. Takes flags, and what `Server` takes."""
+    servers, numbers = [], itertools.count()
+
+    def start(*flags, **options):
+        folder = tmp_path / f"server{next(numbers)}"
+        servers.append(Server(folder, *_upstreams(model), *flags, **options))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.stop()
+
+
+@pytest.fixture(scope="module")
+def shared_server(request, tmp_path_factory):
+    with ScriptedModel() as scripted:
+        config = getattr(request.module, "CONFIG", None)
+        server = Server(tmp_path_factory.mktemp("server"), *_upstreams(scripted), config=config)
+        server.model = scripted
+        yield server
+        server.stop()
+
+
+@pytest.fixture
+def proxy(shared_server):
+    """One server for a whole module, with its `CONFIG` files. Its model is `proxy.model`."""
+    shared_server.model.asked.clear()
+    return shared_server
+
+
+def _upstreams(model):
+    return "--upstream", model.url, "--anthropic-upstream", model.origin

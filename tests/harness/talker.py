@@ -1,0 +1,105 @@
+"""An agent for each dialect, on that dialect's official SDK, with one interface."""
+
+import anthropic
+
+from tests.harness.agent import ERROR
+
+
+class Talker:
+    """`result()` gives each tool result. After a step, `text` and `reply` are the model's."""
+
+    def __init__(self, *servers, team=None, stream=False, **options):
+        self.clients = [self._client(server, team) for server in servers]
+        self.stream, self.options = stream, options
+        self.history = [{"role": "user", "content": "Count the orders."}]
+        self.result = lambda: ERROR
+        self.actions, self.conversations = [], set()
+
+    def say(self, text):
+        self.history.append({"role": "user", "content": text})
+
+    def step(self):
+        """Whether the reply had calls. Each request goes to the next server."""
+        client = self.clients[len(self.actions) % len(self.clients)]
+        headers, self.reply = self._ask(client)
+        self.actions.append(headers["x-loopfuse-action"])
+        self.conversations.add(headers["x-loopfuse-conversation"])
+        return self._take(self.reply)
+
+    def run(self, most=30):
+        for _ in range(most):
+            if not self.step():
+                break
+        return self
+
+
+class ResponsesTalker(Talker):
+    """Sends its whole history."""
+
+    def _client(self, server, team):
+        return server.openai(team=team)
+
+    def _ask(self, client):
+        options = {"model": "gpt-4o", "input": self.history} | self.options
+        if not self.stream:
+            raw = client.responses.with_raw_response.create(**options)
+            return raw.headers, raw.parse()
+        raw = client.responses.with_raw_response.create(**options, stream=True)
+        return raw.headers, list(raw.parse())[-1].response
+
+    def _take(self, reply):
+        self.text = reply.output_text
+        self._keep(reply)
+        calls = [item for item in reply.output if item.type == "function_call"]
+        self.history += [
+            {"type": "function_call_output", "call_id": call.call_id, "output": self.result()}
+            for call in calls
+        ]
+        return bool(calls)
+
+    def _keep(self, reply):
+        self.history += [item.model_dump(exclude_none=True) for item in reply.output]
+
+
+class ChainingTalker(ResponsesTalker):
+    def _keep(self, reply):
+        self.history, self.options["previous_response_id"] = [], reply.id
+
+
+class SharingTalker(ResponsesTalker):
+    """Needs the `conversation` option."""
+
+    def _keep(self, reply):
+        self.history = []
+
+
+class ReferringTalker(ResponsesTalker):
+    def _keep(self, reply):
+        self.history += [{"type": "item_reference", "id": item.id} for item in reply.output]
+
+
+class MessagesTalker(Talker):
+    def _client(self, server, team):
+        url = f"{server.origin}/t/{team}" if team else server.origin
+        return anthropic.Anthropic(base_url=url, api_key="sk-ant-test", max_retries=0)
+
+    def _ask(self, client):
+        options = {"model": "claude-x", "max_tokens": 99, "messages": self.history} | self.options
+        if not self.stream:
+            raw = client.messages.with_raw_response.create(**options)
+            return raw.headers, raw.parse()
+        with client.messages.stream(**options) as stream:
+            return stream.response.headers, stream.get_final_message()
+
+    def _take(self, reply):
+        self.text = "".join(block.text for block in reply.content if block.type == "text")
+        blocks = [block.model_dump(exclude_none=True) for block in reply.content]
+        self.history.append({"role": "assistant", "content": blocks})
+        results = [
+            {"type": "tool_result", "tool_use_id": block.id, "content": self.result()}
+            for block in reply.content
+            if block.type == "tool_use"
+        ]
+        if results:
+            self.history.append({"role": "user", "content": results})
+        return bool(results)

@@ -1,0 +1,62 @@
+import sys
+
+import pytest
+
+from tests.harness.model import ScriptedModel
+from tests.harness.server import loopfuse
+from tests.harness.wire import Say
+
+AGENT = """
+import os
+from proxy.demo.agent import run_agent
+print(list(run_agent(os.environ["OPENAI_BASE_URL"], "gpt-4o"))[-1].finish_reason)
+"""
+BOTH_FAMILIES = """
+import os, urllib.request
+urllib.request.urlopen(os.environ["OPENAI_API_BASE"] + "/chat/completions", b'{"messages": []}')
+urllib.request.urlopen(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", b'{"messages": []}')
+"""
+
+
+def stuck(asked):
+    return Say(calls=[("query_database", "{}")])
+
+
+@pytest.fixture
+def env(tmp_path, model):
+    return {"OPENAI_BASE_URL": model.url, "LOOPFUSE_DATABASE": f"sqlite:///{tmp_path}/audit.db"}
+
+
+def test_a_run_that_recovers_succeeds(model, env):
+    model.script = lambda asked: Say("I give up.") if asked.nudges else stuck(asked)
+    done = loopfuse("run", "--", sys.executable, "-c", AGENT, env=env)
+    assert (done.returncode, done.stdout) == (0, "stop\n")
+    assert f"{len(model.asked)} requests, 1 nudge, 0 stops, $0.000" in done.stderr
+
+
+def test_a_stopped_run_fails_and_is_on_record(model, env):
+    model.script = stuck
+    done = loopfuse("run", "--", sys.executable, "-c", AGENT, env=env)
+    assert (done.returncode, done.stdout) == (1, "loop_detected\n")
+    assert "Stopped" in done.stderr and "query_database" in done.stderr
+    assert '"query_database"' in loopfuse("audit", "blocked", "--json", env=env).stdout
+
+
+def test_each_family_keeps_its_own_upstream(model, env):
+    with ScriptedModel() as anthropic:
+        env["ANTHROPIC_BASE_URL"] = anthropic.origin
+        done = loopfuse("run", sys.executable, "-c", BOTH_FAMILIES, env=env)
+    assert done.returncode == 0, done.stderr
+    assert [asked.dialect for asked in model.asked + anthropic.asked] == ["chat", "messages"]
+
+
+def test_the_commands_own_failure_is_passed_on(env):
+    done = loopfuse("run", "--", sys.executable, "-c", "exit(7)", env=env)
+    assert done.returncode == 7
+    assert "no request came" in done.stderr
+
+
+def test_a_missing_command_is_one_clear_line(env):
+    done = loopfuse("run", "--", "no-such-agent", env=env)
+    assert done.returncode == 2
+    assert done.stderr == "loopfuse: can't run 'no-such-agent': No such file or directory\n"

@@ -1,0 +1,116 @@
+import base64
+import gzip
+import json
+import random
+import socket
+import time
+
+import pytest
+from aiohttp import web
+
+from tests.harness.wire import Say
+
+CHAT = "/v1/chat/completions"
+HELLO = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
+MIB = 1024 * 1024
+
+
+def error_of(response):
+    return response.status_code, response.json()["error"]["code"]
+
+
+def unused_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@pytest.mark.parametrize("body", [b"", b'{"messages": [', b"{'a': 1}", b'{"a": 1} x'])
+def test_malformed_json_is_a_400_that_names_the_cause(proxy, body):
+    response = proxy.http.post(CHAT, content=body)
+    assert response.status_code == 400
+    assert "JSON" in response.json()["error"]["message"]
+    assert not proxy.model.asked
+
+
+def test_a_corrupt_compressed_body_is_a_400(proxy):
+    response = proxy.http.post(CHAT, content=b"plain", headers={"content-encoding": "gzip"})
+    assert error_of(response) == (400, "invalid_body")
+    assert "gzip" in response.text
+
+
+def test_a_body_over_64_mib_is_refused_unread(proxy):
+    with socket.create_connection(("127.0.0.1", proxy.port)) as client:
+        client.sendall(f"POST {CHAT} HTTP/1.1\r\ncontent-length: {64 * MIB + 1}\r\n\r\n".encode())
+        assert client.recv(100).startswith(b"HTTP/1.1 413")
+
+
+def test_the_size_is_counted_after_decompression(proxy):
+    bomb = gzip.compress(b" " * (65 * MIB), 1)
+    response = proxy.http.post(CHAT, content=bomb, headers={"content-encoding": "gzip"})
+    assert error_of(response) == (413, "request_too_large")
+
+
+@pytest.mark.parametrize(("depth", "status"), [(199, 200), (200, 400), (100_000, 400)])
+def test_nesting_deeper_than_200_is_a_400(proxy, depth, status):
+    proxy.model.script = lambda asked: Say("Hi")
+    body = '{"messages": [], "x": ' + "[" * depth + "]" * depth + "}"
+    assert proxy.http.post(CHAT, content=body).status_code == status
+
+
+def test_a_30_mb_request_with_images_passes(proxy):
+    proxy.model.script = lambda asked: web.Response(body=b"{}")
+    images = [base64.b64encode(random.Random(n).randbytes(7_500_000)).decode() for n in range(3)]
+    parts = [
+        {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{i}"}} for i in images
+    ]
+    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": parts}]}).encode()
+    assert proxy.http.post(CHAT, content=body).status_code == 200
+    assert proxy.model.asked[0].body == body
+
+
+def test_the_limits_are_the_operators_to_set(serve, model):
+    limits = "limits: {max_body_bytes: 2048, max_depth: 10, upstream_timeout: 1}"
+    server = serve(config={"operator.yaml": limits})
+    assert error_of(server.http.post(CHAT, content=iter([b" " * 2049]))) == (
+        413,
+        "request_too_large",
+    )
+    assert error_of(server.http.post(CHAT, content="[" * 11 + "]" * 11)) == (
+        400,
+        "request_too_deep",
+    )
+    model.script = lambda asked: time.sleep(2) or Say("Too late")
+    assert error_of(server.http.post(CHAT, json=HELLO)) == (504, "upstream_silent")
+
+
+def test_an_unreachable_upstream_is_a_502(serve):
+    server = serve("--upstream", f"http://127.0.0.1:{unused_port()}/v1")
+    assert error_of(server.http.post(CHAT, json=HELLO)) == (502, "upstream_unreachable")
+    (row,) = server.rows("SELECT status, outcome, cost FROM requests", 1)
+    assert row == {"status": 502, "outcome": "upstream_unreachable", "cost": 0}
+
+
+def test_a_request_that_comes_back_to_this_proxy_is_refused_at_once(proxy):
+    proxy.model.script = lambda asked: Say("Hi")
+    proxy.http.post(CHAT, json=HELLO)
+    response = proxy.http.post(
+        CHAT, json=HELLO, headers={"via": proxy.model.asked[0].headers["via"]}
+    )
+    assert error_of(response) == (508, "upstream_is_loopfuse")
+    assert len(proxy.model.asked) == 1
+
+
+def test_a_websocket_upgrade_is_a_426(proxy):
+    upgrade = {"connection": "Upgrade", "upgrade": "websocket", "sec-websocket-version": "13"}
+    assert proxy.http.get("/v1/responses", headers=upgrade).status_code == 426
+
+
+def test_a_base_url_without_v1_is_told_so(proxy):
+    response = proxy.http.post("/chat/completions", json=HELLO)
+    assert error_of(response) == (404, "unknown_route")
+    assert "ends in /v1" in response.text
+
+
+def test_anthropics_clients_get_errors_in_their_own_format(proxy):
+    error = proxy.http.post("/v1/messages", content=b"{").json()
+    assert (error["type"], error["error"]["type"]) == ("error", "invalid_request_error")
