@@ -1,8 +1,10 @@
 import asyncio
-import base64
-import hmac
+import json
+import re
 import socket
+from pathlib import Path
 
+import openai
 import pytest
 from aiohttp import web
 
@@ -51,19 +53,29 @@ def counts():
     return {e: total(text, "loopfuse_events_total", event=f"webhook_{e}") for e in events}
 
 
-@pytest.mark.parametrize(("secret", "key"), [("s3cret", b"s3cret"), ("whsec_AAEC", b"\0\1\2")])
-def test_a_call_is_signed_and_quotes_no_argument(send, receiver, monkeypatch, secret, key):
+@pytest.mark.parametrize("secret", ["s3cret", "whsec_AAEC"])
+def test_a_call_is_signed_and_quotes_no_argument(send, receiver, monkeypatch, secret):
     monkeypatch.setenv("SECRET", secret)
     stopped = stop(arguments="private", team="a")
     assert send([receiver.url], record(), stopped) == {"delivered": 1}
     (call,) = receiver.asked
-    signed = f"{call.headers['webhook-id']}.{call.headers['webhook-timestamp']}.".encode()
-    signature = base64.b64encode(hmac.digest(key, signed + call.body, "sha256")).decode()
-    assert call.headers["webhook-signature"] == f"v1,{signature}"
+    # OpenAI's SDK has a Standard Webhooks verifier that is not ours.
+    openai.OpenAI(api_key="-").webhooks.verify_signature(call.body, call.headers, secret=secret)
     expected = {"team": "a", "request_id": stopped.id, "tool": "search", "shadow": False}
     assert call.json["type"] == "stop"
     assert expected.items() <= call.json["data"].items()
     assert b"private" not in call.body
+
+
+def test_the_docs_show_the_payload_and_how_to_verify_it(send, receiver):
+    send([receiver.url], stop())
+    (call,) = receiver.asked
+    page = (Path(__file__).parents[2] / "docs/deploy.md").read_text()
+    shown = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL))
+    assert list(json.loads(shown["json"])["data"]) == list(call.json["data"])
+    exec(shown["python"], names := {})
+    assert names["is_from_loopfuse"](b"s3cret", call.headers, call.body)
+    assert not names["is_from_loopfuse"](b"s3cret", call.headers, call.body + b" ")
 
 
 def test_each_endpoint_gets_what_it_asked_for(send, receiver):

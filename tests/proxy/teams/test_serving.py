@@ -102,9 +102,9 @@ def test_from_shadow_to_enforce_a_running_loop_is_warned_before_it_is_stopped(pr
     agent = looping(proxy, "moving")
     agent.run(most=12)
     reloaded(proxy, "teams/moving.yaml", "mode: enforce")
-    assert agent.step().message.tool_calls or b"Last warning" in proxy.model.asked[-1].body
-    assert proxy.model.asked[12].nudges == 1
     assert agent.run().action == "stop"
+    assert proxy.model.asked[12].nudges == 1
+    assert b"Last warning" in proxy.model.asked[12].body
 
 
 def test_a_reload_moves_no_nudge_that_was_sent(proxy):
@@ -209,7 +209,7 @@ def test_a_worker_that_dies_while_a_file_is_broken_comes_back_with_the_last_good
     first = workers_of(server)
     for worker in first:
         worker.kill()
-    eventually(lambda: len(set(workers_of(server)) - set(first)) == 2, seconds=90)
+    eventually(lambda: not any(worker.is_running() for worker in first), seconds=90)
     with httpx.Client(base_url=server.origin, trust_env=False, timeout=90) as client:
         assert (status_of(client, "a"), status_of(client, "default")) == (401, 200)
         assert client.get("/readyz").json()["status"] == "degraded"
