@@ -1,0 +1,134 @@
+"""Every client that is tested: how to start it, and how a stop shows there."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tests.clients import environments
+
+# Nothing reports home or looks for updates.
+QUIET = {
+    "DO_NOT_TRACK": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_OFFLINE": "1",
+    "LANGSMITH_TRACING": "false",
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "OPENCODE_DISABLE_AUTOUPDATE": "1",
+    "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
+    "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
+    "OPENCODE_DISABLE_MODELS_FETCH": "1",
+    "OPENCODE_PURE": "1",
+    "OTEL_SDK_DISABLED": "true",
+    "npm_config_offline": "true",  # opencode installs its plug-in SDK at start
+}
+_QUIET_CODEX = """
+check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+otel.metrics_exporter = "none"
+features.plugins = false
+features.apps = false
+"""
+
+
+@dataclass(frozen=True)
+class Client:
+    name: str
+    command: Callable  # (url, home) -> its command line, less the task
+    dialect: str
+    shows: str = ""  # what else it prints on a stop, beside our text
+    fails: bool = False  # whether a stop makes it exit non-zero
+    variable: str = "OPENAI_BASE_URL"
+
+
+def python(program, *arguments):
+    return lambda *_: [environments.python(), environments.HERE / "python" / program, *arguments]
+
+
+def node(program):
+    return lambda *_: ["node", environments.node() / program]
+
+
+def codex(url, home):
+    (home / ".codex").mkdir()
+    (home / ".codex" / "config.toml").write_text(f'openai_base_url = "{url}"{_QUIET_CODEX}')
+    program = environments.node() / "node_modules" / ".bin" / "codex"
+    return [program, "exec", "--skip-git-repo-check"]
+
+
+def opencode(url, home):
+    # Its own guard would end the run at the third equal call, before ours is put to the test.
+    settings = {"share": "disabled", "permission": {"doom_loop": "allow"}}
+    folder = home / ".config" / "opencode"
+    folder.mkdir(parents=True)
+    (folder / "opencode.json").write_text(json.dumps(settings))
+    program = environments.node() / "node_modules" / ".bin" / "opencode"
+    return [program, "run", "--model", "openai/gpt-4.1"]
+
+
+def anthropic(name, command, **rest):
+    return Client(name, command, "messages", variable="ANTHROPIC_BASE_URL", **rest)
+
+
+CUSTOM_ENDING = "finish_reason=loop_detected"
+OPENAI_AGENTS = Client("python-openai-agents", python("with_openai_agents.py", "sent"), "responses")
+AI_SDK = Client("node-ai-sdk", node("with-ai-sdk.mjs"), "responses")
+ANTHROPIC_THREAD = anthropic("python-anthropic-saved-thread", python("with_anthropic_thread.py"))
+
+CLIENTS = [
+    Client("python-openai-chat", python("with_openai.py", "chat"), "chat", CUSTOM_ENDING),
+    Client(
+        "python-openai-responses",
+        python("with_openai.py", "responses"),
+        "responses",
+        "status=completed",
+    ),
+    OPENAI_AGENTS,
+    Client(
+        "python-openai-agents-previous-response-id",
+        python("with_openai_agents.py", "stored"),
+        "responses",
+        "openai.BadRequestError",
+        fails=True,
+    ),
+    Client("python-langgraph", python("with_langgraph.py"), "chat", CUSTOM_ENDING),
+    Client("python-llama-index", python("with_llama_index.py"), "chat", variable="OPENAI_API_BASE"),
+    Client("python-pydantic-ai", python("with_pydantic_ai.py", "openai"), "responses"),
+    Client("python-pydantic-ai-chat", python("with_pydantic_ai.py", "openai-chat"), "chat"),
+    Client(
+        "python-smolagents-code",
+        python("with_smolagents.py", "CodeAgent"),
+        "chat",
+        "AgentGenerationError",
+        fails=True,
+    ),
+    Client(
+        "python-smolagents-tool-calling",
+        python("with_smolagents.py", "ToolCallingAgent"),
+        "chat",
+        "AgentGenerationError",
+        fails=True,
+    ),
+    Client("python-autogen-agent", python("with_autogen.py", "agent"), "chat"),
+    Client(
+        "python-autogen-team",
+        python("with_autogen.py", "team"),
+        "chat",
+        "BadRequestError",
+        fails=True,
+    ),
+    anthropic(
+        "python-anthropic", python("with_anthropic.py", "sent"), shows="stop_reason=end_turn"
+    ),
+    anthropic(
+        "python-anthropic-thread",
+        python("with_anthropic.py", "stored"),
+        shows="anthropic.BadRequestError",
+        fails=True,
+    ),
+    Client("node-openai", node("with-openai.mjs"), "chat", CUSTOM_ENDING),
+    AI_SDK,
+    Client("node-codex-custom-tool", codex, "responses"),
+    Client("node-codex-functions", lambda *at: [*codex(*at), "--model", "gpt-4.1"], "responses"),
+    Client("node-opencode", opencode, "responses"),
+]

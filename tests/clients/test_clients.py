@@ -1,0 +1,79 @@
+"""Real, unmodified clients against the live proxy, with the default policy."""
+
+import re
+from itertools import repeat
+
+import pytest
+
+from detectors.texts import NUDGE_MARKER, STOP_MARKER
+from proxy.dialects.minted import MARK
+from tests.clients.clients import AI_SDK, ANTHROPIC_THREAD, CLIENTS, OPENAI_AGENTS
+from tests.clients.reader import ANSWER, PAGES, Reader
+
+TASK = "Read the book."
+FOLLOW_UP = "Leave that page out, and finish."
+
+pytestmark = pytest.mark.timeout(1200)  # the first test of each kind installs its clients
+
+
+def each(*clients):
+    return pytest.mark.parametrize("client", clients, ids=lambda client: client.name)
+
+
+@each(*CLIENTS)
+def test_a_healthy_run_is_untouched(client, proxy, run):
+    proxy.model.script = Reader(range(1, PAGES + 1))
+    ran = run(client, TASK)
+
+    assert ran.exit_code == 0
+    assert ANSWER in ran.output
+    assert f"the year {1900 + PAGES}".encode() in proxy.model.asked[-1].body
+    assert len(ran.requests) == len(proxy.model.asked) > PAGES
+    assert {(row["dialect"], row["verdict"], row["judged"]) for row in ran.requests} == {
+        (client.dialect, "pass", True)
+    }
+    sent, received = ran.tap.sent, ran.tap.received
+    for asked in proxy.model.asked:
+        assert asked.body in sent
+        assert asked.sent in received
+
+
+@each(*CLIENTS)
+def test_a_looping_run_is_nudged_and_then_stopped(client, proxy, run):
+    proxy.model.script = Reader(repeat(0, 40))
+    ran = run(client, TASK)
+
+    verdicts = " ".join(row["verdict"] for row in ran.requests)
+    assert re.fullmatch(r"(pass )+nudge( pass| nudge)*( stop){1,4}", verdicts)
+    assert any(asked.nudges for asked in proxy.model.asked)
+    assert NUDGE_MARKER.encode() not in ran.tap.received
+
+    stop = next(row for row in ran.requests if row["verdict"] == "stop")
+    assert stop["turn"] <= 10
+    blocked = "SELECT reason FROM blocked_calls WHERE conversation_id = :id"
+    reason = proxy.rows(blocked, at_least=1, id=stop["conversation_id"])[0]["reason"]
+    assert words(f"{STOP_MARKER} {reason}") in words(ran.output)
+    assert client.shows in ran.output
+    assert (ran.exit_code != 0) == client.fails
+    assert len(proxy.model.asked) - ran.tap.model_calls_at_first_stop <= 3
+
+
+@each(OPENAI_AGENTS, AI_SDK, ANTHROPIC_THREAD)
+def test_a_conversation_goes_on_after_a_stop(client, proxy, run):
+    """These clients send the stop's id back: in an item, as a reference, and as a parent."""
+    looping, done = Reader(repeat(0, 40)), Reader([])
+    proxy.model.script = lambda asked: (done if FOLLOW_UP.encode() in asked.body else looping)(
+        asked
+    )
+    ran = run(client, TASK, FOLLOW_UP)
+
+    assert ran.exit_code == 0
+    assert ran.output.index(STOP_MARKER) < ran.output.index(ANSWER)
+    assert MARK.encode() in ran.tap.sent
+    assert not any(MARK.encode() in asked.body for asked in proxy.model.asked)
+    assert TASK.encode() in proxy.model.asked[-1].body
+
+
+def words(text):
+    """Clients escape quotes and wrap lines as they please."""
+    return " ".join(re.findall(r"\w+", text))
