@@ -25,3 +25,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     advice: str
     unwarned: bool = False  # stops without a warning first
     by_chance: bool = False  # the same request may well get a better reply next time
+
+    @property
+    def stands_alone(self) -> bool:
+        """A rule or the context budget: a nudge about a loop doesn't cover it, nor the reverse."""
+        return self.detector.startswith("rule:") or self.detector == "context_budget"

@@ -119,7 +119,17 @@ def _standing_stops(place: Place, entries: Sequence[Entry]) -> list[Entry]:
 
 
 def _given(kinds: Sequence[str], finding: Finding, entries: Sequence[Entry]) -> bool:
-    return any(entry.kind in kinds and entry.turn > finding.since for entry in entries)
+    return any(entry.kind in kinds and _covers(entry, finding) for entry in entries)
+
+
+def _covers(nudge: Entry, finding: Finding) -> bool:
+    """Detectors that see one loop share its nudges. Each rule and budget level has its own."""
+    about = nudge.finding
+    if about is None or not (about.stands_alone or finding.stands_alone):
+        return nudge.turn > finding.since
+    if (about.detector, about.fingerprint) != (finding.detector, finding.fingerprint):
+        return False
+    return nudge.turn > finding.since or finding.detector == "context_budget"
 
 
 def _may_stop(finding: Finding, entries: Sequence[Entry], by_turn: int) -> bool:

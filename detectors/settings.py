@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from detectors.patterns import checked_pattern
-from detectors.plugins import DETECTORS, EMBEDDINGS, checked_name
 
 MOST_TURNS = 512  # that a conversation's state ever remembers
 
@@ -15,9 +14,9 @@ Repeats = Annotated[int, Field(ge=2)]
 Window = Annotated[int, Field(ge=2, le=MOST_TURNS)]
 Share = Annotated[float, Field(gt=0, le=1)]
 Factor = Annotated[float, Field(gt=0, le=100)]
-Pattern = Annotated[str, AfterValidator(checked_pattern)]
-Embeddings = Annotated[str, AfterValidator(lambda name: checked_name(EMBEDDINGS, name))]
-PluginName = Annotated[str, AfterValidator(lambda name: checked_name(DETECTORS, name))]
+Pattern = Annotated[str, Field(max_length=1000), AfterValidator(checked_pattern)]
+Name = Annotated[str, Field(pattern=r"^[\w.-]{1,40}$")]
+Names = Annotated[list[Annotated[str, Field(min_length=1, max_length=100)]], Field(max_length=200)]
 Signature = Literal["call_and_result", "call", "state", "target", "tool"]
 Risk = Literal["normal", "warning", "danger", "critical"]
 
@@ -73,7 +72,7 @@ class Similar(Detector):
     threshold: Share = Field(description="The cosine from which two calls are in one state")
     equal_arguments: Share | None = Field(description="Or: this share of their arguments is equal")
     compare_results: bool
-    embeddings: Embeddings | None = Field(description="null: TF-IDF")
+    embeddings: Name | None = Field(description="null: TF-IDF")
 
 
 class SameError(Detector):
@@ -82,12 +81,12 @@ class SameError(Detector):
 
 class SameTarget(Detector):
     window: Window
-    arguments: list[str] = Field(description="Names of the arguments that hold a call's target")
+    arguments: Names = Field(description="Names of the arguments that hold a call's target")
 
 
 class Stagnation(Detector):
     threshold: Share = Field(description="The overlap from which two replies say the same")
-    embeddings: Embeddings | None = Field(description="null: overlap of word pairs")
+    embeddings: Name | None = Field(description="null: overlap of word pairs")
     turns_without_action: Repeats | None
 
 
@@ -122,7 +121,7 @@ class Detectors(Section):
     stagnation: Stagnation
     degenerate_output: DegenerateOutput
     context_budget: ContextBudget
-    plugins: dict[PluginName, Plugin]
+    plugins: dict[Name, Plugin]
 
 
 class Masks(Section):
@@ -131,8 +130,8 @@ class Masks(Section):
     hashes: bool
     durations: bool
     receipts: bool = Field(description="The serial number of something just sent or created")
-    keys: list[str] = Field(description="Names whose values are noise; * matches any letters")
-    patterns: list[Pattern]
+    keys: Names = Field(description="Names whose values are noise; * matches any letters")
+    patterns: list[Pattern] = Field(max_length=32)
     arguments: bool = Field(description="Mask all this in arguments too, not only in results")
 
 
@@ -150,12 +149,12 @@ class Stage(Section):
 class Tool(Section):
     exempt: bool | None = None
     waits: bool | None = Field(None, description="Its calls count as waiting")
-    ignore_args: list[str] = []
+    ignore_args: Names = []
     detectors: dict[str, dict[str, Any]] = {}
 
 
 class BaseRule(Section):
-    name: Annotated[str, Field(pattern=r"^[\w.-]{1,40}$")] | None = None
+    name: Name | None = None
     tool: str = "*"
     action: Literal["nudge", "stop"] = "nudge"
     message: Annotated[str, Field(max_length=1000)] | None = None
@@ -208,12 +207,12 @@ Rule = ConsecutiveSimilar | Oscillation | StateFrequency | ResourceLimit | Regex
 
 
 class Settings(Section):
-    tools: dict[str, Tool]
+    tools: dict[str, Tool] = Field(max_length=500)
     detectors: Detectors
     masks: Masks
     patience: Patience
     adaptive: list[Stage]
-    rules: list[Annotated[Rule, Field(discriminator="kind")]]
+    rules: list[Annotated[Rule, Field(discriminator="kind")]] = Field(max_length=64)
 
     @model_validator(mode="after")
     def _overrides_fit(self) -> Self:

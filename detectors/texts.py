@@ -8,8 +8,7 @@ STOP_MARKER = "[Loopfuse stopped this agent]"
 
 def advice_text(finding: Finding) -> str:
     return (
-        f"{NUDGE_MARKER} {finding.reason} {finding.advice} "
-        "If the repetition is intended, carry on."
+        f"{NUDGE_MARKER} {finding.reason} {finding.advice} If the repetition is intended, carry on."
     )
 
 

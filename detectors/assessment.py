@@ -1,0 +1,179 @@
+"""Runs the detectors over a history, and turns the loops they see into findings."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from detectors import (
+    cycle,
+    no_progress,
+    plugins,
+    repeat,
+    same_error,
+    same_target,
+    similar,
+    stagnation,
+)
+from detectors.findings import Finding, Level
+from detectors.hashing import shown
+from detectors.history import placed
+from detectors.loops import Loop, level_of
+from detectors.reader import Reader
+from detectors.settings import Detector, Detectors, Settings
+from detectors.state import Ongoing, State, Stopped
+from detectors.turns import History, Turn
+
+Detect = Callable[[History, Any], Loop | list[Loop] | None]
+
+# Of findings that are equally grave, the ladder acts on the first.
+DETECTORS: dict[str, Detect] = {
+    "no_progress": no_progress.detect,
+    "repeat": repeat.detect,
+    "cycle": cycle.detect,
+    "same_error": same_error.detect,
+    "similar": similar.detect,
+    "same_target": same_target.detect,
+    "stagnation": stagnation.detect,
+}
+
+_MOST_TURNS_SHOWN = 64
+_MOST_ONGOING = 16
+_RELAPSES = 3  # replies that a stopped loop gets after a person's word; the last is withheld
+
+
+class Assessment(Struct, frozen=True):
+    settings: Settings
+    history: tuple[Turn, ...] = ()
+    loops: tuple[tuple[Finding, Loop], ...] = ()
+    broken_rules: tuple[Finding, ...] = ()
+    ongoing: tuple[Ongoing, ...] = ()
+
+    def stopped(self) -> Stopped | None:
+        near = [(finding, loop) for finding, loop in self.loops if finding.level >= Level.WARN]
+        if not near:
+            return None
+        outcomes = {key for _, loop in near for turn in loop.turns for key in _outcomes(turn)}
+        acts = {key for _, loop in near for turn in loop.turns for key in _acts(turn)}
+        return Stopped(near[0][0], tuple(sorted(acts)), tuple(sorted(outcomes)))
+
+
+def assess(state: State, settings: Settings, reader: Reader) -> Assessment:
+    history = state.past
+    if state.open:
+        history += (placed(state.open.turn, history, settings, reader.tool),)
+    if not history:
+        return Assessment(settings)
+    loops: list[tuple[Finding, Loop]] = []
+    ongoing = list(state.ongoing)
+    if state.stopped and (relapse := _relapse(history, state.stopped)):
+        loops.append(relapse)
+    for name, level, loop in _gravest_loops(history, settings, reader, state.calls):
+        finding = _carried_on(_finding(name, level, loop), loop.stoppable, ongoing)
+        if not (loops and loops[0][0].detector == name and loops[0][0].level >= level):
+            loops.append((finding, loop))
+    broken = (check.on_turns(history) for check in reader.checks)
+    rules = tuple(_carried_on(finding, False, ongoing) for finding in broken if finding)
+    return Assessment(settings, history, tuple(loops), rules, tuple(ongoing[-_MOST_ONGOING:]))
+
+
+def _gravest_loops(
+    history: History, settings: Settings, reader: Reader, calls: int
+) -> Iterator[tuple[str, Level, Loop]]:
+    """At most one for each detector, under the settings of the tool that it names."""
+    tools = [reader.tool(step.tool) for step in history[-1].steps if not step.exempt]
+    if history[-1].steps and not tools:
+        return
+    # A lap may end in any tool, so an override is found by the tool that a loop names.
+    tried: list[Detectors] = []
+    gravest: dict[str, tuple[Level, Loop]] = {}
+    waiting = [tool.detectors for tool in tools] or [settings.detectors]
+    while waiting:
+        detectors = waiting.pop(0)
+        if any(detectors is other for other in tried):
+            continue
+        tried.append(detectors)
+        for name, detect, own in _enabled(detectors):
+            found = detect(history, own)
+            for loop in [found] if isinstance(found, Loop) else found or ():
+                tool = reader.tool(loop.tool) if loop.tool else None
+                if tool and tool.exempt:
+                    continue
+                if tool and tool.detectors is not detectors and tool.detectors != detectors:
+                    waiting.append(tool.detectors)
+                elif level := level_of(loop, own, settings, calls):
+                    if name not in gravest or _rank(level, loop) > _rank(*gravest[name]):
+                        gravest[name] = level, loop
+    for name, (level, loop) in gravest.items():
+        yield name, level, loop
+
+
+def _rank(level: Level, loop: Loop) -> tuple[Level, bool]:
+    return level, loop.stoppable
+
+
+def _enabled(detectors: Detectors) -> Iterator[tuple[str, Detect, Detector]]:
+    for name, detect in DETECTORS.items():
+        if (own := getattr(detectors, name)).enabled:
+            yield name, detect, own
+    for name, plugin in detectors.plugins.items():
+        if plugin.enabled:
+            yield name, plugins.load(plugins.DETECTORS, name), plugin
+
+
+def _finding(name: str, level: Level, loop: Loop) -> Finding:
+    return Finding(
+        detector=name,
+        level=level,
+        tool=loop.tool,
+        turns=tuple(turn.number for turn in loop.turns[-_MOST_TURNS_SHOWN:]),
+        since=loop.turns[0].number,
+        fingerprint=shown(loop.fingerprint),
+        count=len(loop.turns) if loop.stride == 1 else math.floor(loop.count + 1e-9),
+        reason=loop.reason,
+        advice=loop.advice,
+    )
+
+
+def _carried_on(finding: Finding, stoppable: bool, ongoing: list[Ongoing]) -> Finding:
+    """Keeps `since` where it was if the evidence overlaps that of a loop found before."""
+    for earlier in ongoing:
+        alike = earlier.fingerprint == finding.fingerprint or (stoppable and earlier.stoppable)
+        if earlier.detector == finding.detector and alike and finding.since < earlier.last:
+            ongoing.remove(earlier)
+            finding = replace(finding, since=earlier.since)
+            break
+    last = finding.turns[-1]
+    ongoing.append(Ongoing(finding.detector, finding.fingerprint, finding.since, last, stoppable))
+    return finding
+
+
+def _relapse(history: History, stopped: Stopped) -> tuple[Finding, Loop] | None:
+    """Since a person spoke, the agent has done nothing but what it was stopped for."""
+    before, acts, outcomes = stopped.finding, set(stopped.acts), set(stopped.outcomes)
+    drifts = before.detector in ("same_error", "similar")
+    for turn in history:
+        if not (outcomes.issuperset(_outcomes(turn)) and (drifts or acts.issuperset(_acts(turn)))):
+            return None
+    loop = Loop(
+        turns=history,
+        count=len(history),
+        tool=before.tool,
+        fingerprint=int(before.fingerprint.ljust(15, "0"), 16),
+        reason="The agent went straight back to a loop that it had been warned about, "
+        "and met the same outcome" + (f" from `{before.tool}`." if before.tool else "."),
+        advice=before.advice,
+        carried_on_by=lambda turn: acts.issuperset(_acts(turn)),
+    )
+    level = Level(min(len(history), _RELAPSES))
+    return _finding(before.detector, level, loop), loop
+
+
+def _outcomes(turn: Turn) -> list[int]:
+    return [step.error or step.result for step in turn.steps] or [turn.said]
+
+
+def _acts(turn: Turn) -> list[int]:
+    return [step.call for step in turn.steps] or [turn.said]

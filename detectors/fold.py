@@ -1,0 +1,203 @@
+"""Advances a conversation's state by one message, and tells results, people and prods apart."""
+
+import math
+
+from msgspec.structs import replace
+
+from detectors import novelty, talk
+from detectors.assessment import Assessment, assess
+from detectors.degenerate_output import OutputWatch
+from detectors.findings import Level
+from detectors.hashing import meaningful, mixed, utf8, words_of
+from detectors.history import thinned
+from detectors.masks import clock_in
+from detectors.messages import Message
+from detectors.reader import Reader, id_key
+from detectors.settings import MOST_TURNS, Settings
+from detectors.state import Open, State
+from detectors.texts import STOP_MARKER
+
+RECENT_CALLS = 10
+_MOST_HEARD = 64
+_STOP_WITHIN = 1 << 16  # characters from either end of a message where our stop is looked for
+_CAPTION = 200
+
+
+class Fold:
+    def __init__(self, settings: Settings, reader: Reader) -> None:
+        self._settings, self._reader = settings, reader
+        self._memory, self._detail = _spans(settings)
+
+    def advance(self, state: State, message: Message) -> None:
+        state.position += 1
+        if message.role == "assistant":
+            news = self._reply(state, message)
+        elif message.role == "tool":
+            news = self._result(state, message)
+        else:
+            news = self._user(state, message)
+        if news:
+            state.news_at = state.position
+        state.assessment = None
+
+    def assessment(self, state: State) -> Assessment:
+        memo: Assessment | None = state.assessment
+        if memo is None or memo.settings is not self._settings:
+            memo = state.assessment = assess(state, self._settings, self._reader)
+        return memo
+
+    def watch(self, state: State) -> OutputWatch:
+        settings = self._settings.detectors.degenerate_output
+        asked = max(state.repeats_asked, state.things_asked)
+        return OutputWatch(settings, self._reader.tool, state.turns, asked)
+
+    def forget(self, state: State) -> None:
+        self._close(state)
+        state.past, state.ongoing, state.seen = (), (), b""
+        state.stopped = state.assessment = None
+        state.halted = False
+
+    def _reply(self, state: State, message: Message) -> bool:
+        self._close(state)
+        state.halted = not message.calls and _holds_stop(message.text)
+        if not state.halted:
+            opened = self._reader.reply(message, state.turns)
+            turn = opened.turn
+            turn = replace(
+                turn,
+                goal=max(turn.goal, state.repeats_asked),
+                new_words=0 if turn.steps else _new_words(state, message.text),
+            )
+            degenerate = self.watch(state).whole(message)
+            if degenerate:  # it has reached the client, so all that is left is to say so
+                degenerate = replace(degenerate, level=Level.NUDGE, unwarned=False, by_chance=False)
+            state.open = replace(opened, turn=turn, degenerate=degenerate)
+            state.calls += len(message.calls) or len(turn.steps)
+            state.recent = (*state.recent, *(step.call for step in turn.steps))[-RECENT_CALLS:]
+            state.courtesies *= opened.courteous
+        state.turns += 1
+        return not state.halted
+
+    def _close(self, state: State) -> None:
+        if state.open is None:
+            return
+        assessment = self.assessment(state)
+        past = assessment.history[-self._memory :]
+        if len(past) > self._detail:
+            old = len(past) - self._detail - 1
+            past = (*past[:old], thinned(past[old]), *past[old + 1 :])
+        state.repeated_calls += sum(step.times > 1 for step in past[-1].steps)
+        state.past, state.ongoing, state.open = past, assessment.ongoing, None
+        state.assessment = None
+
+    def _result(self, state: State, message: Message) -> bool:
+        opened = state.open
+        if opened is None:
+            return True
+        if not opened.turn.steps:  # an action in a form that we can't read
+            self._prod(state, opened, talk.prompt_key(message.text, self._reader.masker))
+            return True
+        wanted = id_key(message.call_id)
+        steps = list(opened.turn.steps)
+        by_id = (i for i in opened.unanswered if opened.call_ids[i] == wanted)
+        index = next(by_id, opened.unanswered[0] if opened.unanswered else None)
+        if index is not None:
+            steps[index], state.seen = self._reader.result(steps[index], message, state.seen)
+        else:  # a further part of a result, such as a screenshot
+            index = opened.call_ids.index(wanted) if wanted and wanted in opened.call_ids else -1
+            first = steps[index]
+            more, state.seen = self._reader.result(first, message, state.seen)
+            steps[index] = replace(
+                first,
+                result=mixed(first.result, more.result),
+                text=mixed(first.text, more.text),
+                error=first.error and mixed(first.error, more.result),
+                new_lines=first.new_lines + more.new_lines,
+                blank=False,
+                waits=more.waits,
+                broken_rules=tuple(dict.fromkeys(more.broken_rules)),
+            )
+        state.open = replace(
+            opened,
+            turn=replace(opened.turn, steps=tuple(steps)),
+            unanswered=tuple(i for i in opened.unanswered if i != index),
+        )
+        return True
+
+    def _user(self, state: State, message: Message) -> bool:
+        opened, text = state.open, message.text
+        if opened and opened.written and opened.unanswered:
+            # One message answers all the actions that a reply wrote.
+            for _ in opened.unanswered:
+                self._result(state, message)
+            return True
+        if _holds_stop(text):
+            self._close(state)
+            state.halted = True
+            return False
+        if opened and opened.turn.steps and message.media and len(text) < _CAPTION:
+            return self._result(state, message)
+        key = mixed(talk.prompt_key(text, self._reader.masker), *(m % 2**64 for m in message.media))
+        known, scheduled = key in state.heard, self._clock_moved(state, text)
+        state.heard = (*(other for other in state.heard if other != key), key)[-_MOST_HEARD:]
+        courteous = bool(opened and opened.courteous and talk.only_courtesy(text))
+        state.courtesies = state.courtesies + 1 if courteous else 0
+        underway = bool(opened or state.past) and not state.halted
+        if (known and not scheduled) or (not known and underway and talk.from_harness(text)):
+            if opened and not opened.turn.steps:
+                self._prod(state, opened, key)
+            return False
+        self._person(state, text)
+        return True
+
+    def _prod(self, state: State, opened: Open, key: int) -> None:
+        if not opened.replied_to:
+            turn = replace(opened.turn, prod=key, courtesies=state.courtesies)
+            state.open = replace(opened, turn=turn, replied_to=True)
+
+    def _person(self, state: State, text: str) -> None:
+        opened, ongoing = state.open, state.ongoing
+        if opened or state.past:
+            # A client may drop our stop reply, so a loop that was about to be stopped counts too.
+            spoke_last = opened and not opened.turn.steps and not opened.replied_to
+            stopped = None if spoke_last else self.assessment(state).stopped()
+            self.forget(state)
+            state.stopped = stopped
+        state.halted = False
+        state.repeats_asked, state.things_asked = talk.repeats_asked(text), talk.things_asked(text)
+        if opened and state.courtesies > 1:  # two bots each take the other for a person
+            state.open = Open(replace(opened.turn, courtesies=state.courtesies), replied_to=True)
+            state.ongoing = ongoing
+
+    def _clock_moved(self, state: State, text: str) -> bool:
+        before, state.clock = state.clock, clock_in(utf8(text[: talk.READ]))
+        moved = abs(state.clock - before) if before and state.clock else 0
+        return moved >= self._settings.patience.schedule_seconds
+
+
+def _holds_stop(text: str) -> bool:
+    return STOP_MARKER in text[:_STOP_WITHIN] or STOP_MARKER in text[-_STOP_WITHIN:]
+
+
+def _new_words(state: State, text: str) -> int:
+    words = set(meaningful(words_of(text[: talk.READ])))
+    state.seen, new = novelty.noted(state.seen, map(utf8, words))
+    return new
+
+
+def _spans(settings: Settings) -> tuple[int, int]:
+    """How many turns must be remembered, and how many of them in detail."""
+    factor = max([1.0, *(stage.factor for stage in settings.adaptive)])
+    factor *= max(1.0, settings.patience.success)
+    memory = [settings.patience.waiting.stop_at or 0]
+    memory += [getattr(rule, "window", getattr(rule, "most", 0) + 1) for rule in settings.rules]
+    detail = []
+    for d in (settings.detectors, *map(settings.detectors_for, settings.tools)):
+        repeats, laps, thoughts = (
+            math.ceil(factor * (own.stop_at or own.nudge_at))
+            for own in (d.repeat, d.cycle, d.stagnation)
+        )
+        detail += [d.similar.window, thoughts]
+        memory += [repeats, laps * d.cycle.max_period, d.repeat.window or 0]
+        memory += [d.no_progress.window, d.same_error.window, d.same_target.window]
+    return min(max(memory + detail), MOST_TURNS), max(detail)

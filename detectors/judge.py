@@ -1,0 +1,162 @@
+"""The judge: a pure fold over a conversation's messages, and the findings on where it stands."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from detectors import budget, plugins
+from detectors.degenerate_output import OutputWatch
+from detectors.embeddings import Embedding
+from detectors.findings import Finding, Level
+from detectors.fold import Fold
+from detectors.hashing import shown
+from detectors.history import placed
+from detectors.messages import Call, Message, Spent
+from detectors.reader import Reader, actions_of
+from detectors.settings import ResourceLimit, Risk, Settings
+from detectors.state import State, load
+from detectors.turns import Turn, signature
+
+__all__ = ["Health", "Judge", "OutputWatch", "State", "StepView"]
+
+
+class Health(Struct, frozen=True):
+    calls: int
+    repetition_rate: float  # the share of calls that repeated an earlier call and its result
+    budget_risk: Risk
+    advice: str
+    fingerprints: tuple[str, ...]  # of the last ten calls, oldest first
+
+
+class StepView(Struct, frozen=True):
+    """One turn, for reports. A fingerprint is empty where there is no call or no result."""
+
+    turn: int
+    tools: tuple[str, ...]
+    calls: tuple[Call, ...]
+    action: str
+    result: str
+    state: str
+
+
+class Judge:
+    """Raises ValueError if the settings name a plug-in that can't be loaded."""
+
+    def __init__(self, settings: Settings, embedding: Embedding | None = None) -> None:
+        self.settings = settings
+        self._reader = Reader(settings, embedding)
+        self._fold = Fold(settings, self._reader)
+        for detectors in (settings.detectors, *map(settings.detectors_for, settings.tools)):
+            for name, plugin in detectors.plugins.items():
+                if plugin.enabled:
+                    plugins.load(plugins.DETECTORS, name)
+        self._on_proposals = [
+            check
+            for check in self._reader.checks
+            if check.rule.action == "stop"
+            and check.reads != "results"
+            and not isinstance(check.rule, ResourceLimit)
+        ]
+        self.reads_arguments = bool(self._on_proposals)
+        self.needs_spent = any(
+            isinstance(rule, ResourceLimit) and (rule.seconds or rule.tokens or rule.dollars)
+            for rule in settings.rules
+        )
+
+    def start(self) -> State:
+        return State()
+
+    def load(self, dumped: bytes) -> State:
+        return load(dumped)
+
+    def advance(self, state: State, message: Message) -> None:
+        self._fold.advance(state, message)
+
+    def forget(self, state: State) -> None:
+        """Restarts the counts, as an operator's reset does."""
+        self._fold.forget(state)
+        state.courtesies = 0
+
+    def watch_output(self, state: State) -> OutputWatch:
+        return self._fold.watch(state)
+
+    def findings(
+        self, state: State, proposed: Message | None = None, spent: Spent | None = None
+    ) -> list[Finding]:
+        """The findings on the history or, given a proposed reply, the reasons to withhold it."""
+        if proposed is not None:
+            return self._against(state, proposed)
+        assessment = self._fold.assessment(state)
+        found = [
+            *(finding for finding, _ in assessment.loops),
+            *assessment.broken_rules,
+            *(check.on_spending(state.turns, spent) for check in self._reader.checks),
+            state.open.degenerate if state.open else None,
+            budget.finding(state.calls, state.turns - 1, self.settings.detectors.context_budget),
+        ]
+        return [finding for finding in found if finding]
+
+    def health(self, state: State) -> Health:
+        assessment = self._fold.assessment(state)
+        latest = assessment.history[-1].steps if state.open else ()
+        repeated = state.repeated_calls + sum(step.times > 1 for step in latest)
+        risk = budget.risk(state.calls, self.settings.detectors.context_budget)
+        gravest = max(self.findings(state), key=lambda finding: finding.level, default=None)
+        return Health(
+            calls=state.calls,
+            repetition_rate=repeated / state.calls if state.calls else 0.0,
+            budget_risk=risk,
+            advice=gravest.advice if gravest else budget.ADVICE[risk],
+            fingerprints=tuple(map(shown, state.recent)),
+        )
+
+    def steps(self, messages: Iterable[Message]) -> list[StepView]:
+        state = self.start()
+        views: list[StepView] = []
+        calls: tuple[Call, ...] = ()
+
+        def view_latest() -> None:
+            if state.open and views and state.open.turn.number == views[-1].turn:
+                views[-1] = _view(self._fold.assessment(state).history[-1], calls)
+
+        for message in messages:
+            if message.role != "tool":
+                view_latest()
+            if message.role == "assistant":
+                calls = actions_of(message)[1]
+                views.append(_view(Turn(state.turns), ()))
+            self.advance(state, message)
+        view_latest()
+        return views
+
+    def _against(self, state: State, proposed: Message) -> list[Finding]:
+        degenerate = self.watch_output(state).whole(proposed)
+        found = [degenerate] if degenerate and degenerate.level is Level.STOP else []
+        assessment = self._fold.assessment(state)
+        near = [(f, loop) for f, loop in assessment.loops if f.level >= Level.WARN]
+        if not near and not self._on_proposals:
+            return found
+        turn = self._reader.reply(proposed, state.turns).turn
+        turn = placed(turn, assessment.history, self.settings, self._reader.tool)
+        found += [
+            replace(finding, level=Level.STOP, turns=(*finding.turns, turn.number))
+            for finding, loop in near
+            if not turn.exempt and loop.goes_on_with(turn)
+        ]
+        broken = (check.on_turns((*assessment.history, turn)) for check in self._on_proposals)
+        return found + [finding for finding in broken if finding]
+
+
+def _view(turn: Turn, calls: tuple[Call, ...]) -> StepView:
+    if not turn.steps:
+        return StepView(turn.number, (), (), "", "", "")
+    results = replace(turn, steps=tuple(replace(step, call=0) for step in turn.steps))
+    return StepView(
+        turn=turn.number,
+        tools=tuple(sorted({step.tool for step in turn.steps})),
+        calls=calls,
+        action=shown(signature(turn, "call")),
+        result=shown(signature(results, "call_and_result")) if turn.answered else "",
+        state=shown(signature(turn, "state")),
+    )

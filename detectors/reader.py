@@ -1,0 +1,90 @@
+"""Digests messages under one policy. This is the last place that sees the agent's text."""
+
+from functools import lru_cache, partial
+
+from msgspec.structs import replace
+
+from detectors import talk
+from detectors.calls import read_call
+from detectors.embeddings import Embedder, Embedding, embedder
+from detectors.hashing import digest, mixed, sketch, utf8, words_of
+from detectors.masks import Masker
+from detectors.messages import Call, Message
+from detectors.results import read_result
+from detectors.rules import Check
+from detectors.settings import Settings
+from detectors.state import Open
+from detectors.text_actions import read_actions
+from detectors.tools import ToolSettings, tool_settings
+from detectors.turns import Step, Turn
+
+MOST_CALLS = 128  # of one reply that are read one by one; the last stands for any more
+_MOST_PHRASES = 32
+_LONGEST_NAME = 256
+
+
+class Reader:
+    def __init__(self, settings: Settings, embedding: Embedding | None) -> None:
+        self.masker = Masker(settings.masks)
+        self.checks = [Check(rule) for rule in settings.rules]
+        self._tool = lru_cache(512)(partial(tool_settings, settings))
+        self._embedder = lru_cache(None)(lambda name: embedder(name, embedding))
+        for name in ("", *settings.tools):  # so that a missing plug-in fails now
+            self._embedder(self.tool(name).detectors.similar.embeddings)
+        self._embed_talk: Embedder | None = self._embedder(settings.detectors.stagnation.embeddings)
+
+    def tool(self, name: str) -> ToolSettings:
+        return self._tool(name[:_LONGEST_NAME])
+
+    def reply(self, message: Message, number: int) -> Open:
+        commentary, calls = actions_of(message)
+        thought = (commentary if commentary.strip() else message.reasoning)[: talk.READ // 2]
+        steps = [self._step(call) for call in calls[:MOST_CALLS]]
+        if rest := calls[MOST_CALLS:]:
+            more = digest(utf8("\0".join([call.name + call.arguments for call in rest])))
+            broken = {key for c in rest for key in self._broken("arguments", c.name, c.arguments)}
+            steps[-1] = replace(
+                steps[-1],
+                call=mixed(steps[-1].call, more),
+                broken_rules=tuple(sorted(broken.union(steps[-1].broken_rules))),
+            )
+        turn = Turn(
+            number=number,
+            steps=tuple(steps),
+            said=talk.reply_key(commentary if commentary.strip() else message.reasoning),
+            phrases=sketch(talk.phrases(words_of(thought)), _MOST_PHRASES),
+            vector=self._embed_talk(thought) if self._embed_talk and thought else b"",
+            announces=not calls and talk.announces(thought),
+            goal=talk.counts_towards(commentary) if calls and len(commentary) < 300 else 0,
+        )
+        return Open(
+            turn=turn,
+            call_ids=tuple(id_key(call.id) for call in calls[:MOST_CALLS]),
+            unanswered=tuple(range(len(steps))),
+            written=bool(calls) and not message.calls,
+            courteous=not calls and talk.only_courtesy(commentary),
+        )
+
+    def result(self, step: Step, message: Message, seen: bytes) -> tuple[Step, bytes]:
+        step, seen = read_result(step, message, self.masker, seen)
+        if step.result and (broken := self._broken("results", step.tool, message.text)):
+            step = replace(step, broken_rules=step.broken_rules + broken)
+        return step, seen
+
+    def _step(self, call: Call) -> Step:
+        tool = self.tool(call.name)
+        step = read_call(call, tool, self.masker, self._embedder(tool.detectors.similar.embeddings))
+        broken = self._broken("arguments", call.name, call.arguments)
+        return replace(step, broken_rules=broken) if broken else step
+
+    def _broken(self, where: str, tool: str, text: str) -> tuple[int, ...]:
+        return tuple(c.key for c in self.checks if c.reads == where and c.broken_by(tool, text))
+
+
+def actions_of(message: Message) -> tuple[str, tuple[Call, ...]]:
+    """A reply's commentary and its calls, whether made or written."""
+    return (message.text, message.calls) if message.calls else read_actions(message.text)
+
+
+def id_key(call_id: str) -> int:
+    return digest(utf8(call_id)) if call_id else 0

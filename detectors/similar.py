@@ -1,0 +1,130 @@
+"""Reworded calls that bring nothing new, and the states that calls which are alike fall into."""
+
+import math
+from collections import Counter
+
+from detectors.embeddings import cosine
+from detectors.hashing import members, overlap
+from detectors.loops import Loop, failing, named, waiting
+from detectors.settings import Similar
+from detectors.turns import History, Step, Turn
+
+ADVICE = "Rewording it finds nothing new. Work with the results you have, or use another source."
+
+
+def state_of(step: Step, past: History, settings: Similar) -> int:
+    """The state of the most similar recent call to the same tool, or else a new one."""
+    steps = [other for turn in past[-settings.window :] for other in turn.steps]
+    peers = [other for other in reversed(steps) if other.tool == step.tool]
+    for other in peers:
+        if other.call == step.call:
+            return other.state
+    if settings.equal_arguments:
+        for other in peers:
+            if overlap(step.arguments, other.arguments) >= settings.equal_arguments:
+                return other.state
+    if step.vector:
+        scores = [(cosine(step.vector, other.vector), other.state) for other in peers]
+    else:
+        scores = _tf_idf_cosines(step, peers, steps, settings.threshold)
+    best, state = max(scores, key=lambda scored: scored[0], default=(0, 0))
+    return state if best + 1e-9 >= settings.threshold else step.call
+
+
+def _tf_idf_cosines(
+    step: Step, peers: list[Step], steps: list[Step], threshold: float
+) -> list[tuple[float, int]]:
+    words = members(step.words)
+    # Weighting seldom lifts a cosine by much, so a peer far below the threshold is skipped.
+    near = [
+        (theirs, peer.state)
+        for peer in peers
+        if len(words & (theirs := members(peer.words))) ** 2
+        > (0.75 * threshold) ** 2 * len(words) * len(theirs)
+    ]
+    if not near:
+        return []
+    documents = {words, *(members(other.words) for other in steps)}
+    counts = Counter(word for document in documents for word in document)
+    squares = [
+        (1 + math.log((1 + len(documents)) / (1 + n))) ** 2 for n in range(len(documents) + 1)
+    ]
+
+    def mass(some: frozenset[int]) -> float:
+        return math.fsum([squares[counts[word]] for word in some])
+
+    own = mass(words)
+    return [(mass(words & theirs) / math.sqrt(own * mass(theirs)), state) for theirs, state in near]
+
+
+def detect(history: History, settings: Similar) -> list[Loop]:
+    recent = history[-settings.window :]
+    loops = (_reworded(recent, step, settings) for step in history[-1].steps)
+    return [loop for loop in loops if loop]
+
+
+def _reworded(recent: History, step: Step, settings: Similar) -> Loop | None:
+    if settings.patient and (step.edits or step.pauses or not step.result):
+        return None
+    turns: list[Turn] = [recent[-1]]
+    alike = [step]
+    for turn in reversed(recent[:-1]):
+        if settings.patient and any(other.changes for other in turn.steps):
+            break
+        other = next((other for other in turn.steps if other.state == step.state), None)
+        if other is None:
+            if settings.patient and not turn.quiet:
+                break
+            continue
+        if settings.compare_results and _learned(alike[-1], other):
+            break
+        if settings.patient and _batch_work(alike[-1], other):
+            break
+        turns.insert(0, turn)
+        alike.append(other)
+    if len(turns) < 2 or (settings.patient and len({other.call for other in alike}) == 1):
+        return None
+    return Loop(
+        turns=turns,
+        count=len(turns),
+        tool=step.tool,
+        fingerprint=step.state,
+        reason=f"The agent made {len(turns)} calls to {named(step.tool)} that differ only slightly"
+        + (" and brought nothing new." if settings.compare_results and step.result else "."),
+        advice=ADVICE,
+        failing=failing(turns),
+        waiting=waiting(recent[-len(turns) :]),
+        stoppable=not settings.patient or all(_same_question(step, other) for other in alike),
+        carried_on_by=lambda turn: (
+            bool(turn.steps) and all(_asks_again(other, alike, settings) for other in turn.steps)
+        ),
+    )
+
+
+def _learned(later: Step, earlier: Step) -> bool:
+    if not (later.result and earlier.result) or later.result == earlier.result:
+        return False
+    return later.new_lines > 0 or later.lines < 3 or later.result != later.text
+
+
+def _batch_work(later: Step, earlier: Step) -> bool:
+    """The same success on a new target."""
+    if later.wording == earlier.wording:
+        return False
+    if later.acknowledges or not earlier.result:
+        return True
+    return later.specifics != earlier.specifics and (
+        later.lines < 3 or (later.times == 1 and later.result != earlier.result)
+    )
+
+
+def _same_question(step: Step, other: Step) -> bool:
+    if step.result != other.result:
+        return False
+    return step.wording == other.wording or (step.specifics == other.specifics and not step.blank)
+
+
+def _asks_again(proposed: Step, alike: list[Step], settings: Similar) -> bool:
+    if not settings.patient:
+        return proposed.state == alike[0].state
+    return any(proposed.wording == step.wording for step in alike)

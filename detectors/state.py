@@ -1,0 +1,93 @@
+"""All that is kept of a conversation between two messages. It is bounded and holds no text."""
+
+import zlib
+from copy import copy
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from detectors import novelty
+from detectors.findings import Finding
+from detectors.turns import Turn
+
+_VERSION = b"\x01"
+_LARGEST = 8 << 20
+
+
+class Open(Struct, frozen=True, array_like=True):
+    """The latest turn, to which results may still come."""
+
+    turn: Turn
+    call_ids: tuple[int, ...] = ()
+    unanswered: tuple[int, ...] = ()  # indexes of its steps
+    written: bool = False  # its actions are text, so a user message is their result
+    replied_to: bool = False  # its talk has been answered
+    courteous: bool = False
+    degenerate: Finding | None = None
+
+
+class Ongoing(Struct, frozen=True, array_like=True):
+    """A loop found earlier, kept so that `since` stays put when its start is forgotten."""
+
+    detector: str
+    fingerprint: str
+    since: int
+    last: int
+    stoppable: bool
+
+
+class Stopped(Struct, frozen=True, array_like=True):
+    """The loop that was stopped, or about to be, when a person last spoke."""
+
+    finding: Finding
+    acts: tuple[int, ...]
+    outcomes: tuple[int, ...]
+
+
+class State(Struct, array_like=True):
+    """Every field's value is immutable, so a copy is shallow."""
+
+    turns: int = 0
+    position: int = 0
+    news_at: int = 0
+    calls: int = 0
+    repeated_calls: int = 0
+    past: tuple[Turn, ...] = ()  # closed turns since a person last spoke
+    open: Open | None = None
+    ongoing: tuple[Ongoing, ...] = ()
+    recent: tuple[int, ...] = ()  # fingerprints of the last calls, whoever spoke in between
+    seen: bytes = b""  # the table of lines and words
+    heard: tuple[int, ...] = ()  # the last user messages
+    clock: int = 0  # the time that the last of them showed
+    repeats_asked: int = 0
+    things_asked: int = 0
+    courtesies: int = 0
+    halted: bool = False  # our stop is the last reply
+    stopped: Stopped | None = None
+    assessment: Any = None  # a memo of what the judge makes of the rest; never dumped
+
+    def copy(self) -> "State":
+        return copy(self)
+
+    def dump(self) -> bytes:
+        packed = msgspec.msgpack.encode(msgspec.structs.replace(self, assessment=None))
+        return _VERSION + zlib.compress(packed, 1)
+
+    @property
+    def weight(self) -> int:
+        steps = len(self.past) * min(8, -(-self.calls // max(self.turns, 1)))
+        return 2000 + len(self.seen) + 40 * len(self.heard) + 200 * len(self.past) + 350 * steps
+
+
+def load(dumped: bytes) -> State:
+    if dumped[:1] != _VERSION:
+        raise ValueError("not a state that this release can read")
+    try:
+        packed = zlib.decompressobj().decompress(dumped[1:], _LARGEST)
+        state = msgspec.msgpack.decode(packed, type=State)
+    except (zlib.error, msgspec.DecodeError) as error:
+        raise ValueError(f"a damaged state: {error}") from None
+    if len(state.seen) not in (0, novelty.SLOTS):
+        raise ValueError("a damaged state: its table of lines has the wrong size")
+    return state

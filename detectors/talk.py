@@ -1,0 +1,97 @@
+"""Reads prose: what the model says around its calls, and what comes in the user's role."""
+
+import re
+
+from detectors.hashing import digest, utf8, words_of
+from detectors.masks import Masker, blanked
+from detectors.patterns import compiled
+
+READ = 2000  # characters of a text that are read; all of it is hashed
+
+_COUNTER = compiled(
+    r"(?i)\b(attempt|retry|try|iteration|turn|round|step|call_?)\W{0,2}\d+( ?(/|of) ?\d+)?"
+    r"|[(\[]#?\d+( ?(/|of) ?\d+)?[)\]]|\b\d[\d,.]*k? (tokens|steps|turns|attempts|iterations)\b"
+    r"|\b(remaining|left|used|cost)\W{1,3}\d[\d,.]*"
+)
+_FROM_HARNESS = compiled(
+    r"(?i)^\s*<[\w-]*(system|reminder|environment|context|status)[\w-]*>(?s:.*)</[\w-]+>\s*$"
+    r"|\b(context|conversation|history|session)\b[^\n.]{0,40}\b(compact|summari[sz]ed|condensed"
+    r"|truncated|being continued|(nearly|almost) full)"
+    r"|\bsummary (so far|of (the |our |your )?(previous |earlier )?(conversation|work|progress))"
+)
+_ANNOUNCES = compiled(
+    r"(?i)\b(i will|i['’]ll|i am going to|i['’]m going to|let me|let['’]s|i need to|i should"
+    r"|i plan|my plan|the plan|we need to|we should|next step|next,? i|first,? i|plan:)"
+)
+_COURTESY = compiled(
+    r"(?i)\b(thanks?|welcome|pleasure|cheers|likewise|goodbye|bye|farewell|take care|appreciate"
+    r"|you too|glad|happy to help|any ?time|have a (good|great|nice|wonderful|lovely)"
+    r"|all the best|see you|talk soon)\b"
+)
+_SPELLED = re.findall(
+    r"\w+",
+    """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
+    fifteen sixteen seventeen eighteen nineteen twenty""",
+)
+_NUMBERS = {word: number for number, word in enumerate(_SPELLED)}
+_NUMBERS |= {"dozen": 12, "thirty": 30, "forty": 40, "fifty": 50, "hundred": 100, "thousand": 1000}
+_NUMBER = rf"\b(\d{{1,5}}|{'|'.join(_NUMBERS)})"
+_TIMES = compiled(
+    rf"(?i){_NUMBER}(x\b|[ -](\w+ )?(times|calls|runs|attempts|tries|retries|rounds|samples|trials"
+    r"|iterations|repetitions|repeats|copies|pings|readings|measurements)\b)"
+)
+_THINGS = compiled(rf"(?i){_NUMBER} \w")
+_COUNTING = compiled(r"\b\d{1,4} ?(of|/|out of) ?\d{1,4}\b")
+
+
+def prompt_key(text: str, masker: Masker) -> int:
+    """Equal for messages in the same words, whatever their clocks and counters say."""
+    masked = blanked(_COUNTER, masker.text(utf8(text[: 4 * READ])))
+    return digest(b" ".join(masked.lower().split()) + utf8(text[4 * READ :]))
+
+
+def reply_key(text: str) -> int:
+    return digest(utf8(" ".join(text[:READ].lower().split()) + text[READ:]))
+
+
+def phrases(words: list[str]) -> list[str]:
+    return [f"{one} {other}" for one, other in zip(words, words[1:], strict=False)]
+
+
+def from_harness(text: str) -> bool:
+    """A summary or a status note: new words, but not a person's."""
+    opening = text if text.startswith("<") and len(text) < 4 * READ else text[:200]
+    return bool(_FROM_HARNESS.search(utf8(opening)))
+
+
+def announces(text: str) -> bool:
+    return bool(_ANNOUNCES.search(utf8(text[:READ])))
+
+
+def only_courtesy(text: str) -> bool:
+    return len(text) < 200 and "?" not in text and bool(_COURTESY.search(utf8(text)))
+
+
+def repeats_asked(text: str) -> int:
+    """The 12 of "play it 12 times", or 0."""
+    return max((_number(m.group()) for m in _TIMES.finditer(utf8(text[:READ]))), default=0)
+
+
+def things_asked(text: str) -> int:
+    """The 30 of "30 rows of zeros", or 0."""
+    return max((_number(m.group()) for m in _THINGS.finditer(utf8(text[:READ]))), default=0)
+
+
+def counts_towards(text: str) -> int:
+    """The 12 of "chime 3 of 12", or 0."""
+    match = _COUNTING.search(utf8(text[:READ]))
+    if match is None:
+        return 0
+    done, goal = map(int, re.findall(rb"\d+", match.group()))
+    return goal if done <= goal else 0
+
+
+def _number(phrase: bytes) -> int:
+    word = words_of(phrase.decode(errors="ignore"))[0]
+    digits = word.removesuffix("x")
+    return int(digits) if digits.isdigit() else _NUMBERS.get(word) or _NUMBERS.get(digits, 0)

@@ -1,0 +1,214 @@
+"""Reads the actions of agents that write them as text instead of calling tools."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+from detectors.messages import Call
+
+LONGEST = 200_000  # a longer reply is taken for talk
+_MOST = 32  # candidates of one kind that are tried, which keeps the cost linear
+
+_NAME = r"[A-Za-z_][\w.-]{0,63}"
+_IS_NAME = re.compile(_NAME, re.ASCII)
+_FUNCTION = re.compile(rf"""<(function|(?:\w{{1,12}}:)?invoke)(?:=| name=)["']?({_NAME})["']?>""")
+_PARAMETER = re.compile(rf"""<(?:\w{{1,12}}:)?parameter(?:=| name=)["']?({_NAME})["']?>""")
+_ACTION_LINE = re.compile(
+    r"^[ *#]{0,6}(?:Action|Tool)(?: \d{1,4})?\*{0,2}:[*\s]{0,40}", re.I | re.M
+)
+_ACTION = re.compile(
+    rf"`?({_NAME})`?(?:\s{{1,40}}\**(?:(?:Action|Tool) )?(?:Input|Arguments|Args)(?: \d+)?\**:\**"
+    r"|(?=[\[(])|:|[ \t]*$)",
+    re.I | re.M,
+)
+_IMAGINED = re.compile(r"\n(?:Observation|Thought)(?: \d+)?:|\nPAUSE\b")
+_FENCE = re.compile(r"^[ \t]{0,8}(`{3,8})([\w+-]{0,40})[^\n`]{0,80}\n", re.M)
+_TAG = re.compile(rf"<({_NAME})(\s[^<>]{{0,400}})?>")
+_OBJECT = re.compile(r"""\{\s{0,40}["']""")
+_SHELL = re.compile(r"bash|shell|^(?:z?sh|console|terminal|cmd|powershell)$")
+_CODE = {"", "python", "py", "ipython", "tool_code", "sql", "js", "javascript", "diff", "patch"}
+_TALK_TAGS = re.compile(
+    r"think|thought|reason|analysis|plan|scratch|reflect|summary|answer|response|message|label"
+    r"|^(?:html|head|body|div|span|p|a|b|i|em|strong|ul|ol|li|h\d|table|tr|td|svg|details)$",
+    re.I,
+)
+_TOOL_KEYS = ("tool", "tool_name", "action", "function", "command", "name")
+_ARGUMENT_KEYS = ("arguments", "args", "parameters", "params", "input", "action_input")
+_ARGUMENT_KEYS += ("tool_input", "tool_args")
+_ACTION_KEYS = ("tool_calls", "tool_call", "commands", "command", "actions", "action", "function")
+_AFTERWORD = 200  # characters that may follow an action which isn't plainly marked as one
+
+
+class Written(NamedTuple):
+    start: int
+    calls: tuple[Call, ...]
+
+
+def read_actions(text: str) -> tuple[str, tuple[Call, ...]]:
+    """A reply's commentary and its actions. A call's name is always a short identifier."""
+    if len(text) > LONGEST:
+        return text, ()
+    thought, _, rest = text.partition("</think>") if "</think>" in text else ("", "", text)
+    readers = (_functions, _action_line, _fence, _tag, _json)
+    found = [written for read in readers if (written := read(rest))]
+    if not found:
+        return text, ()
+    # One kind may hold another, as when a shell command writes JSON: the outer one is the action.
+    start, calls = min(found, key=lambda written: written.start)
+    return thought + rest[:start], calls
+
+
+def _functions(text: str) -> Written | None:
+    """<function=NAME><parameter=KEY>, and <invoke name="NAME"><parameter name="KEY">."""
+    openings = list(islice(_FUNCTION.finditer(text), _MOST))
+    if not openings:
+        return None
+    calls = []
+    ends = [opening.start() for opening in openings[1:]] + [len(text)]
+    for opening, end in zip(openings, ends, strict=True):
+        body = text[opening.end() : end].partition(f"</{opening[1]}>")[0]
+        _, *parts = _PARAMETER.split(body, _MOST)
+        values = (part.rpartition("</")[0] or part for part in parts[1::2])
+        arguments = dict(zip(parts[::2], (value.strip("\n") for value in values), strict=True))
+        calls.append(Call(opening[2], _dumped(arguments) if arguments else body.strip()))
+    # Nothing else is this explicit, so a code sample in the commentary before it doesn't win.
+    fenced = _fence(text)
+    start = min(openings[0].start(), fenced.start) if fenced else openings[0].start()
+    return Written(start, tuple(calls))
+
+
+def _action_line(text: str) -> Written | None:
+    """`Action: NAME` with `Action Input:`, `Action: NAME[input]`, and `Action:` before JSON."""
+    for line in islice(_ACTION_LINE.finditer(text), _MOST):
+        rest = _IMAGINED.split(text[line.end() :], 1)[0].strip()
+        if action := _ACTION.match(rest):
+            return Written(line.start(), (Call(_plain(action[1]), rest[action.end() :].strip()),))
+        if rest.startswith(("{", "[", "```")):
+            inner = _json(rest) or _fence(rest)
+            return Written(line.start(), inner.calls if inner else (Call("action", rest),))
+    return None
+
+
+def _fence(text: str) -> Written | None:
+    blocks = list(_fenced_blocks(text)) if "```" in text else []
+    if shell := [(start, body) for start, _, language, body in blocks if _SHELL.search(language)]:
+        commands = "\n".join(body for _, body in shell)
+        return Written(shell[0][0], (Call("shell", _dumped({"command": commands})),))
+    for start, end, language, body in reversed(blocks):
+        afterword = text[end:].partition("Calling tools:")[0]  # smolagents repeats the action
+        if language in _CODE and len(afterword) <= _AFTERWORD:
+            inner = _json(body) if body.startswith(("{", "[")) else _functions_in(body)
+            return Written(
+                start, inner.calls if inner else (Call("code", _dumped({"code": body})),)
+            )
+    return None
+
+
+def _functions_in(body: str) -> Written | None:
+    return _tag(body) if body.startswith("<") else None
+
+
+def _fenced_blocks(text: str) -> Iterator[tuple[int, int, str, str]]:
+    position = 0
+    for _ in range(_MOST):
+        opening = _FENCE.search(text, position)
+        if opening is None or (end := text.find(f"\n{opening[1]}", opening.end() - 1)) < 0:
+            return
+        position = end + 1 + len(opening[1])
+        yield opening.start(), position, opening[2].lower(), text[opening.end() : end].strip()
+
+
+def _tag(text: str) -> Written | None:
+    """<NAME><KEY>value</KEY></NAME> or <NAME>input</NAME>, at the end of the reply."""
+    for start, end, name, attributes, body in _elements(text):
+        afterword = text[end:].partition("Calling tools:")[0]
+        opens_line = not text[text.rfind("\n", 0, start) + 1 : start].strip()
+        if _TALK_TAGS.search(name) or len(afterword.strip()) > (_AFTERWORD if opens_line else 0):
+            continue
+        body = body.strip()
+        if body.startswith(("{", "[")) and (inner := _json(text[start:])):
+            return Written(start, inner.calls)
+        if _FUNCTION.search(body):
+            return None
+        children = _elements(body) if body.startswith("<") else ()
+        arguments = {key: value.strip("\n") for _, _, key, _, value in children} or {"input": body}
+        if attributes:
+            arguments["attributes"] = attributes
+        return Written(start, (Call(_plain(name), _dumped(arguments)),))
+    return None
+
+
+def _elements(text: str) -> Iterator[tuple[int, int, str, str, str]]:
+    position = 0
+    for _ in range(_MOST):
+        opening = _TAG.search(text, position)
+        if opening is None:
+            return
+        name, attributes, position = opening[1], (opening[2] or "").strip(), opening.end()
+        if attributes.endswith("/"):
+            yield opening.start(), position, name, attributes, ""
+        elif (end := text.find(f"</{name}>", position)) >= 0:
+            position = end + len(name) + 3
+            yield opening.start(), position, name, attributes, text[opening.end() : end]
+
+
+def _json(text: str) -> Written | None:
+    """Objects that name a tool, in JSON or as Python prints them."""
+    calls: list[Call] = []
+    first = position = failures = 0
+    for _ in range(_MOST):
+        opening = _OBJECT.search(text, position)
+        if opening is None or failures > 3:
+            break
+        value, position = _object_at(text, opening.start())
+        failures += value is None
+        first = first if calls else opening.start()
+        calls += _calls_in(value)
+    return Written(first, tuple(calls)) if calls else None
+
+
+def _object_at(text: str, start: int) -> tuple[Any, int]:
+    try:
+        return json.JSONDecoder(strict=False).raw_decode(text, start)
+    except (ValueError, RecursionError):
+        line = text[start : start + 8000].partition("\n")[0]
+    line = line[: line.rfind("}") + 1]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(line), start + len(line)
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return None, start + 1
+
+
+def _calls_in(value: Any, depth: int = 0) -> list[Call]:
+    if isinstance(value, list | tuple) and depth < 4:
+        return [call for item in value[:_MOST] for call in _calls_in(item, depth + 1)]
+    if not isinstance(value, dict) or depth >= 4:
+        return []
+    named_by = next((key for key in _TOOL_KEYS if isinstance(value.get(key), str)), None)
+    held_in = next((key for key in _ARGUMENT_KEYS if key in value), None)
+    if named_by and held_in:
+        arguments = value[held_in]
+        written = arguments if isinstance(arguments, str) else _dumped(arguments)
+        return [Call(_plain(value[named_by]), written)]
+    if named_by in ("tool", "tool_name", "action") and _IS_NAME.fullmatch(value[named_by]):
+        return [Call(value[named_by], _dumped({k: v for k, v in value.items() if k != named_by}))]
+    for key in _ACTION_KEYS:
+        if value.get(key):
+            return _calls_in(value[key], depth + 1) or [Call(key, _dumped({key: value[key]}))]
+    return []
+
+
+def _plain(name: str) -> str:
+    return name if _IS_NAME.fullmatch(name) else "action"
+
+
+def _dumped(value: Any) -> str:
+    try:
+        return json.dumps(value, ensure_ascii=False, skipkeys=True, default=lambda _: None)
+    except (ValueError, RecursionError):
+        return ""

@@ -1,0 +1,112 @@
+"""A turn as detectors see it: hashes, counts and tool names, and none of the agent's text."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+
+from detectors.hashing import mixed
+from detectors.settings import Signature
+
+
+class Step(Struct, frozen=True, array_like=True, gc=False):
+    """One call and its result. A hash of 0 means "none"."""
+
+    tool: str
+    call: int  # tool and arguments, whatever their order, spacing or commentary
+    target: int = 0  # the file or address that it acts on
+    wording: int = 0  # the words of its arguments, in any order
+    specifics: int = 0  # its names, numbers and paths, which rewording leaves alone
+    words: bytes = b""
+    arguments: bytes = b""
+    vector: bytes = b""
+    exempt: bool = False
+    edits: bool = False
+    pauses: bool = False  # it does nothing but wait
+    idles: bool = False  # it does nothing at all, like `echo`
+    waits: bool = False  # it sleeps or blocks, or its result says to wait
+
+    result: int = 0  # after masking
+    text: int = 0  # the result without its images
+    error: int = 0  # the failure, wherever in the input it struck
+    blank: bool = False  # nothing found, or nothing printed
+    acknowledges: bool = False  # no more than "done"
+    lines: int = 0
+    new_lines: int = 0
+    clock: int = 0  # the time that the result shows, in seconds
+    broken_rules: tuple[int, ...] = ()
+
+    state: int = 0  # shared by calls that are alike
+    times: int = 1  # how often this call has met this result since a person spoke
+
+    @property
+    def changes(self) -> bool:
+        """A new edit, which justifies a re-check."""
+        return self.edits and not self.error and self.times == 1
+
+    def repeats(self, other: "Step") -> bool:
+        return self.call == other.call and self.result == other.result
+
+
+class Turn(Struct, frozen=True, array_like=True, gc=False):
+    """An assistant message and what answered it. A turn without steps is only talk."""
+
+    number: int
+    steps: tuple[Step, ...] = ()
+    said: int = 0  # the reply's text, without the actions in it
+    phrases: bytes = b""
+    vector: bytes = b""
+    new_words: int = 0  # in talk, on both sides
+    announces: bool = False  # it says what it is going to do
+    courtesies: int = 0  # turns in a row, up to this one, that only traded thanks
+    goal: int = 0  # a number of repeats that was asked for, or that the agent counts towards
+    prod: int = 0  # the machine's message that answered its talk
+    times: int = 1  # how often all of this has happened
+    quiet: int = 0  # turns in a row, up to this one, that brought no news
+
+    @property
+    def tool(self) -> str | None:
+        subject = self.subject
+        return subject.tool if subject else None
+
+    @property
+    def subject(self) -> Step | None:
+        """The step to name in a finding."""
+        return next((s for s in self.steps if s.error), self.steps[0] if self.steps else None)
+
+    @property
+    def exempt(self) -> bool:
+        return any(step.exempt for step in self.steps)
+
+    @property
+    def answered(self) -> bool:
+        return all(step.result for step in self.steps) if self.steps else bool(self.prod)
+
+
+History = Sequence[Turn]  # since a person last spoke, oldest first, never empty
+
+KEYS: dict[Signature, Callable[[Step], int]] = {
+    "call_and_result": lambda step: step.call ^ step.result,
+    "call": lambda step: step.call,
+    "state": lambda step: step.state,
+    "target": lambda step: mixed(tool_key(step), step.target) if step.target else step.call,
+    "tool": lambda step: tool_key(step),
+}
+
+
+def tool_key(step: Step) -> int:
+    return mixed(*step.tool.encode())
+
+
+def signature(turn: Turn, level: Signature) -> int:
+    """Equal for turns that do the same, in whatever order."""
+    key = KEYS[level]
+    if len(turn.steps) == 1:
+        return key(turn.steps[0])
+    if turn.steps:
+        return mixed(*sorted({key(step) for step in turn.steps}))
+    return turn.said ^ turn.prod if level == "call_and_result" else turn.said
+
+
+def proposal_level(level: Signature) -> Signature:
+    """A proposed call has no result yet."""
+    return "call" if level == "call_and_result" else level
