@@ -1,0 +1,107 @@
+"""Stands before every route, so a new one can't be left open by mistake."""
+
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from proxy.console.access import Access, Viewer
+from proxy.console.rendering import CONTENT_SECURITY_POLICY, local_path
+
+MAX_API_BODY = 8 * 1024 * 1024
+MAX_FORM_BODY = 64 * 1024
+
+_HEADERS = {
+    "content-security-policy": CONTENT_SECURITY_POLICY,
+    "cache-control": "no-store",
+    "cross-origin-resource-policy": "same-origin",
+    "referrer-policy": "same-origin",
+    "x-content-type-options": "nosniff",
+}
+
+
+class Gate:
+    def __init__(
+        self, app: ASGIApp, access: Access, refuse: Callable[[Request, HTTPException], Response]
+    ) -> None:
+        self._app = app
+        self._access = access
+        self._refuse = refuse
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)  # there is no route of any other kind
+            return
+        request = Request(scope)
+        if not local_path(request):
+            scope["path"] += "/"
+        app = self._app
+        try:
+            scope["viewer"] = self._admit(request)
+        except HTTPException as refusal:
+            app = self._refuse(request, refusal)
+        limit = MAX_API_BODY if is_api(request) else MAX_FORM_BODY
+        await app(scope, _bounded(receive, limit), _secured(send))
+
+    def _admit(self, request: Request) -> Viewer | None:
+        changes = request.method not in ("GET", "HEAD")
+        if changes and _from_another_site(request):
+            raise HTTPException(403, "This change came from another site, so it was refused.")
+        if local_path(request) == "/sign-in":
+            return None  # it checks the credential that it is given
+        scheme, _, credential = request.headers.get("authorization", "").partition(" ")
+        viewer = None
+        if scheme.lower() == "bearer":
+            viewer = self._access.by_credential(credential)
+        elif not (changes and is_api(request)):
+            viewer = self._access.by_cookie(request.cookies.get(self._access.cookie_name, ""))
+        if viewer is None:
+            raise HTTPException(
+                401,
+                "Send `Authorization: Bearer` with the admin token or a team key.",
+                headers={"www-authenticate": "Bearer"},
+            )
+        return viewer
+
+
+def is_api(request: Request) -> bool:
+    return local_path(request).startswith("/api/")
+
+
+def _from_another_site(request: Request) -> bool:
+    """SameSite cookies are not enough: to them, every port of a host is one site."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    origin = request.headers.get("origin")
+    hosts = (request.headers.get("host"), request.headers.get("x-forwarded-host"))
+    try:
+        return origin is not None and urlsplit(origin).netloc not in hosts
+    except ValueError:
+        return True
+
+
+def _bounded(receive: Receive, limit: int) -> Receive:
+    received = 0
+
+    async def bounded() -> Message:
+        nonlocal received
+        message = await receive()
+        received += len(message.get("body", b""))
+        if received > limit:
+            raise HTTPException(413, f"The request body is larger than {limit:,} bytes.")
+        return message
+
+    return bounded
+
+
+def _secured(send: Send) -> Send:
+    async def secured(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            MutableHeaders(scope=message).update(_HEADERS)
+        await send(message)
+
+    return secured

@@ -1,0 +1,100 @@
+"""The state graph as a column of boxes in the order first visited.
+
+A step to the next box is a straight arrow, a step back is an arc on the left, and a jump ahead an
+arc on the right. No line crosses a box, whatever the graph.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from detectors.graph import Graph, Node
+
+WIDTH = 340
+LEFT, RIGHT = 76, 280  # the sides of every box
+BOX_HEIGHT = 38
+
+_PITCH = 60
+_MARGIN = 6
+_MOST_STATES = 9
+_MOST_COUNTED_ARROWS = 16
+
+
+@dataclass
+class Box:
+    y: int
+    state: Node | None  # None stands for several states that are not worth a box each
+    turns: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Arrow:
+    path: str
+    looping: bool
+    count: int  # 0 where it isn't shown
+    label_at: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Drawing:
+    boxes: list[Box]
+    arrows: list[Arrow]
+    height: int
+    width: int = WIDTH
+    left: int = LEFT
+    box_width: int = RIGHT - LEFT
+    box_height: int = BOX_HEIGHT
+
+
+def draw(graph: Graph) -> Drawing:
+    shown = _worth_a_box(graph)
+    boxes: list[Box] = []
+    rows = {}
+    for node in sorted(graph.nodes, key=lambda node: node.turns[0]):
+        state = node if node.id in shown else None
+        if state or not boxes or boxes[-1].state:
+            boxes.append(Box(_MARGIN + len(boxes) * _PITCH, state))
+        boxes[-1].turns += node.turns
+        rows[node.id] = len(boxes) - 1
+
+    counts: Counter[tuple[int, int]] = Counter()
+    looping = set()
+    for edge in graph.edges:
+        source, target = rows[edge.source], rows[edge.target]
+        if source != target or boxes[source].state:
+            counts[source, target] += edge.count
+            if edge.looping:
+                looping.add((source, target))
+    crowded = len(counts) > _MOST_COUNTED_ARROWS
+    arrows = []
+    for (source, target), count in counts.items():
+        path, label_at = _route(boxes[source].y, boxes[target].y)
+        loops = (source, target) in looping
+        counted = count > 1 and (loops or not crowded)
+        arrows.append(Arrow(path, loops, count if counted else 0, label_at))
+    height = boxes[-1].y + BOX_HEIGHT + _MARGIN if boxes else 0
+    return Drawing(boxes, sorted(arrows, key=lambda arrow: arrow.looping), height)
+
+
+def _worth_a_box(graph: Graph) -> set[object]:
+    nodes = list(graph.nodes)
+    if len(nodes) > _MOST_STATES:
+        nodes = [node for node in nodes if node.looping or len(node.turns) > 1] or nodes
+        nodes.sort(key=lambda node: (not node.looping, -len(node.turns)))
+    return {node.id for node in nodes[:_MOST_STATES]}
+
+
+def _route(source: int, target: int) -> tuple[str, tuple[float, float]]:
+    """From the box at one height to the box at another: a path, and where its count goes."""
+    if target - source == _PITCH:
+        x, top = (LEFT + RIGHT) / 2, source + BOX_HEIGHT
+        return f"M{x} {top}V{target - 1}", (x + 20, (top + target) / 2)
+    start, end = source + BOX_HEIGHT / 2, target + BOX_HEIGHT / 2
+    rows = abs(target - source) / _PITCH
+    if target > source:
+        side, reach, start, end = RIGHT, 58 - 56 / rows, start + 6, end - 6
+    elif target < source:
+        side, reach, start, end = LEFT, 46 / rows - 84, start - 6, end + 6
+    else:
+        side, reach, start, end = RIGHT, 38, start - 11, end + 11
+    path = f"M{side} {start}C{side + reach:.1f} {start} {side + reach:.1f} {end} {side} {end}"
+    return path, (round(side + 0.75 * reach, 1), (start + end) / 2)

@@ -1,0 +1,52 @@
+"""What is in force for each team, and what is saved but is not."""
+
+from typing import Any
+
+import yaml
+
+from detectors.presets import preset
+from proxy.console.access import Viewer
+from proxy.console.schemas import Policies, TeamPolicy
+from proxy.teams.policy import as_yaml
+from proxy.teams.registry import Teams
+from proxy.teams.team import Team
+
+
+def policies(teams: Teams, viewer: Viewer) -> Policies:
+    defaults = preset("default")
+    shown = [_described(team, teams, defaults) for team in teams.all() if viewer.may_see(team.name)]
+    return Policies(teams=shown, errors=reload_errors(teams, viewer))
+
+
+def reload_errors(teams: Teams, viewer: Viewer) -> list[str]:
+    if viewer.team is None:
+        return teams.errors
+    team = teams.get(viewer.team)
+    return list(team.errors) if team else []
+
+
+def _described(team: Team, teams: Teams, defaults: dict[str, Any]) -> TeamPolicy:
+    whole = as_yaml(team.policy)
+    changes = _changes(yaml.safe_load(whole), {"models": {}, **defaults})
+    return TeamPolicy(
+        team=team.name,
+        mode=team.policy.mode,
+        version=team.for_model(None).version,
+        file=team.path and team.path.name,
+        needs_key=team.needs_key or teams.operator.require_key,
+        yaml=whole,
+        changes=yaml.safe_dump(changes, sort_keys=False) if changes else "",
+        errors=list(team.errors),
+    )
+
+
+def _changes(settings: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    changes = {}
+    for key, value in settings.items():
+        default = defaults.get(key)
+        if isinstance(value, dict) and isinstance(default, dict):
+            if within := _changes(value, default):
+                changes[key] = within
+        elif value != default:
+            changes[key] = value
+    return changes

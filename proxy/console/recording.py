@@ -1,0 +1,177 @@
+"""One conversation as the audit log and the ledger have it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from fastapi import HTTPException
+from msgspec.structs import asdict, replace
+from sqlalchemy import Row
+
+from detectors.findings import Finding, Level
+from detectors.graph import Graph, state_graph
+from detectors.judge import Judge, StepView
+from proxy.console import schemas
+from proxy.console.schemas import Action, Call, Note, Part, Summary, Turn
+from proxy.store import queries
+from proxy.store.records import LedgerEntry
+from proxy.store.timeline import Logged
+
+
+class Recording:
+    """Fingerprints come from today's policy. Findings, nudges and stops are as recorded."""
+
+    def __init__(
+        self, stored: queries.Conversation, entries: Sequence[LedgerEntry], judge: Judge
+    ) -> None:
+        self.stored = stored
+        self.judge = judge
+        self.summary = Summary.model_validate(stored.summary)
+        self.chains = stored.chains or [[]]
+        self.released = max((e.turn for e in entries if e.kind == "release"), default=-1)
+        self.reset = max((e.turn for e in entries if e.kind == "reset"), default=-1)
+        self._steps: dict[int, list[StepView]] = {}
+
+    @cached_property
+    def actions(self) -> list[Action]:
+        blocked = defaultdict(list)
+        for row in self.stored.stopped_calls:
+            blocked[row.request_id].append(Call.model_validate(row))
+        return [
+            Action(**row._asdict(), blocked=blocked[row.request_id] if row.kind == "stop" else [])
+            for row in self.stored.actions
+        ]
+
+    @cached_property
+    def last_stop(self) -> Action | None:
+        return next((action for action in reversed(self.actions) if action.kind == "stop"), None)
+
+    @cached_property
+    def last_request(self) -> Row[*tuple[Any, ...]] | None:
+        """Less the side requests, such as for a title, that share the conversation's id."""
+        newest_first = self.stored.requests[::-1]
+        main = (request for request in newest_first if request.turn or request.verdict == "stop")
+        return next(main, newest_first[0] if newest_first else None)
+
+    @property
+    def stopped(self) -> bool:
+        last = self.last_request
+        return bool(last and last.verdict == "stop" and last.turn > max(self.released, self.reset))
+
+    @property
+    def current_part(self) -> int:
+        return self.part_of(self.last_request.id if self.last_request else "")
+
+    def chosen(self, part: int | None) -> int:
+        if part is not None and part not in range(len(self.chains)):
+            raise HTTPException(404, f"This conversation has parts 0 to {len(self.chains) - 1}.")
+        return self.current_part if part is None else part
+
+    def part_of(self, request_id: str) -> int:
+        return self._parts_by_request.get(request_id, len(self.chains) - 1)
+
+    def steps(self, number: int) -> list[StepView]:
+        """Numbered as recorded. Without content, tools stand in for states, and nothing is a repeat."""
+        if number not in self._steps:
+            chain = self.chains[number]
+            views = self.judge.steps(each.message for each in chain)
+            replies = (each for each in chain if each.message.role == "assistant")
+            self._steps[number] = [
+                replace(view, turn=reply.turn)
+                if reply.content != "none"
+                else replace(
+                    view, turn=reply.turn, action="", result="", state=",".join(view.tools)
+                )
+                for view, reply in zip(views, replies, strict=True)
+            ]
+        return self._steps[number]
+
+    def part(self, number: int) -> Part:
+        opening, turns = _turns(self.chains[number], self.steps(number))
+        actions = [each for each in self.actions if self.part_of(each.request_id) == number]
+        findings = [described(finding) for finding in self._findings(number)]
+        return Part(opening=opening, turns=turns, findings=findings, actions=actions)
+
+    def graph(self, number: int) -> Graph:
+        return state_graph(self.steps(number), self._findings(number))
+
+    def whole(self) -> schemas.Conversation:
+        return schemas.Conversation(
+            **dict(self.summary),
+            stopped=self.stopped,
+            parts=[self.part(number) for number in range(len(self.chains))],
+            feedback=[schemas.Feedback.model_validate(row) for row in self.stored.feedback],
+        )
+
+    def _findings(self, number: int) -> list[Finding]:
+        """One for each loop and detector: the latest, with the turns of all."""
+        latest, turns = {}, defaultdict(set)
+        for row in self.stored.findings:
+            if self.part_of(row.request_id) == number:
+                latest[row.detector, row.since_turn] = row
+                turns[row.detector, row.since_turn].update(row.turns)
+        return [
+            replace(recorded_finding(row), turns=tuple(sorted(turns[loop])))
+            for loop, row in latest.items()
+        ]
+
+    @cached_property
+    def _parts_by_request(self) -> dict[str, int]:
+        """A request on a branch, such as a retry, goes with the one before it."""
+        by_key = {each.key: number for number, chain in enumerate(self.chains) for each in chain}
+        parts, number = {}, 0
+        for request in self.stored.requests:
+            parts[request.id] = number = by_key.get(request.head, number)
+        return parts
+
+
+def recorded_finding(row: Row[*tuple[Any, ...]]) -> Finding:
+    return Finding(
+        detector=row.detector,
+        level=Level[row.level.upper()],
+        tool=row.tool,
+        turns=tuple(row.turns),
+        since=row.since_turn,
+        fingerprint=row.fingerprint,
+        count=row.repeats,
+        reason=row.reason,
+        advice=row.advice,
+    )
+
+
+def described(finding: Finding) -> schemas.Finding:
+    fields = asdict(finding) | {"level": finding.level.name.lower(), "since_turn": finding.since}
+    return schemas.Finding(**fields)
+
+
+def _turns(chain: Sequence[Logged], steps: Sequence[StepView]) -> tuple[list[Note], list[Turn]]:
+    opening: list[Note] = []
+    turns: list[Turn] = []
+    for each in chain:
+        message, kept = each.message, each.content != "none"
+        if message.role != "assistant":
+            note = Note(
+                role=message.role,
+                text=message.text,
+                failed=message.failed,
+                media=len(message.media),
+            )
+            (turns[-1].answers if turns else opening).append(note)
+            continue
+        step = steps[len(turns)]
+        calls = message.calls or step.calls
+        turns.append(
+            Turn(
+                turn=each.turn,
+                text=message.text,
+                reasoning=message.reasoning,
+                calls=[Call(tool=c.name, arguments=c.arguments if kept else None) for c in calls],
+                answers=[],
+                content_kept=kept,
+                fingerprint=step.action or None,
+                result_fingerprint=step.result or None,
+                state=step.state if step.action else None,
+            )
+        )
+    return opening, turns

@@ -1,0 +1,114 @@
+"""Templates, and how they write figures. A page is one response, with no script in it."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+
+from proxy.console.schemas import Spend
+
+_HERE = Path(__file__).parent
+_STYLE = (_HERE / "console.css").read_text(encoding="utf-8")
+_STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
+
+CONTENT_SECURITY_POLICY = (
+    f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; img-src data:; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+
+# Control characters, lone surrogates, and the overrides that make text read as other text.
+_UNPRINTABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+_CONTROL_PICTURES = 0x2400
+
+
+def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    viewer = request.scope.get("viewer")
+    html = _TEMPLATES[template].render(link=link_from(request), viewer=viewer, **values)
+    return HTMLResponse(_UNPRINTABLE.sub(_visible, html), status)
+
+
+def link_from(request: Request) -> Callable[..., str]:
+    """Makes the console's own addresses, from path segments and query parameters."""
+    root = request.scope.get("root_path", "")
+
+    def link(*path: object, **query: object) -> str:
+        given = {name: value for name, value in query.items() if value is not None}
+        address = "/".join([root, *(quote(str(part), safe="@:") for part in path or [""])])
+        return f"{address}?{urlencode(given)}" if given else address
+
+    return link
+
+
+def local_path(request: Request) -> str:
+    """The path below where the console is mounted."""
+    path: str = request.scope["path"]
+    return path.removeprefix(request.scope.get("root_path", ""))
+
+
+def _visible(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    return chr(_CONTROL_PICTURES + code) if code < 0x20 else "\ufffd"
+
+
+def _line(text: str | None, longest: int = 160) -> str:
+    line = " ".join((text or "")[: 8 * longest].split())
+    return line if len(line) <= longest else f"{line[: longest - 1]}…"
+
+
+def _count(number: int, noun: str = "") -> str:
+    return f"{number:,} {noun}{'s' if noun and number != 1 else ''}".strip()
+
+
+def _cost(spend: Spend) -> str:
+    """Never zero for a cost that is unknown."""
+    dollars = spend.known_cost
+    if spend.unpriced_requests and not dollars:
+        return "unknown"
+    text = f"${dollars:,.2f}" if dollars >= 0.1 or not dollars else f"${dollars:.4f}"
+    text = "< $0.0001" if text == "$0.0000" else text
+    return f"≥ {text}" if spend.unpriced_requests and dollars >= 0.0001 else text
+
+
+def _tokens(spend: Spend) -> str:
+    tokens = spend.input_tokens + spend.output_tokens
+    return f"{tokens:,}" if tokens or not spend.unpriced_requests else "not reported"
+
+
+def _ago(moment: datetime) -> str:
+    seconds = (datetime.now(UTC) - moment).total_seconds()
+    for unit, length in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= length:
+            return f"{int(seconds // length)} {unit} ago"
+    return "just now"
+
+
+_environment = Environment(
+    loader=FileSystemLoader(_HERE / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_environment.globals.update(
+    style=Markup(_STYLE),
+    periods={"1h": "1 hour", "24h": "24 hours", "7d": "7 days", "30d": "30 days"},
+    rungs={"withhold": "reply withheld", "short_circuit": "model not asked", "refuse": "refused"},
+    placements={
+        "system": "sent as a system message",
+        "user": "sent as a user message",
+        "tool_result": "added to the tool's result",
+        None: "not sent: the upstream would not take it",
+    },
+)
+_environment.filters.update(line=_line, counted=_count, cost=_cost, tokens=_tokens, ago=_ago)
+_TEMPLATES = {name: _environment.get_template(name) for name in _environment.list_templates()}

@@ -1,0 +1,165 @@
+"""Lines up a conversation's repeats. Each repeated call gets a lane, a letter and a colour."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from detectors.texts import STOP_MARKER
+from proxy.console.differences import Piece, differences
+from proxy.console.schemas import Action, Part, Turn
+
+LETTERS = "ABCDEFGH"
+TURNS_PER_PAGE = 500
+
+_SHORTEST_FOLD = 6
+_TURNS_NEVER_FOLDED = 30
+_TURNS_AROUND = 2
+_NAMES_ACROSS = 7
+
+
+@dataclass
+class Lane:
+    number: int
+    turns: list[Turn]
+
+    @property
+    def letter(self) -> str:
+        return LETTERS[self.number]
+
+    def spans(self, turn: int) -> bool:
+        return self.turns[0].turn <= turn <= self.turns[-1].turn
+
+
+@dataclass
+class Event:
+    action: Action
+    times: int = 1  # a client may send a stopped request again and again
+
+
+@dataclass
+class Row:
+    number: int
+    turn: Turn | None = None  # None for a turn that was stopped, or is still being asked for
+    events: list[Event] = field(default_factory=list)
+    lane: Lane | None = None
+    looping: bool = False
+    earlier: Turn | None = None  # the closest match before it
+
+    @property
+    def same_call(self) -> bool:
+        return bool(self.turn and self.earlier) and _call(self.turn) == _call(self.earlier)
+
+    @property
+    def same_result(self) -> bool:
+        return bool(self.turn and self.earlier) and _result(self.turn) == _result(self.earlier)
+
+    def differences(self) -> Iterator[tuple[str, list[Piece]]]:
+        if self.turn and self.earlier:
+            for name, text in (("call", call_text), ("result", result_text)):
+                if pieces := differences(text(self.earlier), text(self.turn)):
+                    yield name, pieces
+
+
+@dataclass
+class Timeline:
+    lanes: list[Lane]
+    rows: list[Row]
+
+    def across(self, turn: float) -> str:
+        """Where a turn is on the map."""
+        first, last = self.rows[0].number, self.rows[-1].number
+        return f"{100 * (turn - first + 0.5) / (last - first + 1):.2f}%"
+
+    def ticks(self) -> list[int]:
+        first, last = self.rows[0].number, self.rows[-1].number
+        step = next((s for s in (1, 2, 5, 10, 20, 50) if last - first <= 12 * s), 100)
+        return [turn for turn in range(first, last + 1) if turn % step == 0]
+
+    def flags(self) -> Iterator[tuple[int, Action, bool]]:
+        """Each nudge and stop on the map, and whether there is room to name it. Stops go first."""
+        events = [event.action for row in self.rows for event in row.events]
+        room = len(self.rows) / _NAMES_ACROSS
+        named: list[int] = []
+        for action in sorted(events, key=lambda action: action.kind != "stop"):
+            fits = all(abs(action.turn - other) >= room for other in named)
+            named += [action.turn] * fits
+            yield action.turn, action, fits
+
+    def lane_of(self, turns: Collection[int]) -> Lane | None:
+        return next((lane for lane in self.lanes if lane.turns[0].turn in turns), None)
+
+    def loops(self) -> list[tuple[int, int]]:
+        """The first turn and the length of each stretch of looping turns."""
+        stretches = (list(rows) for looping, rows in groupby(self.rows, _looping) if looping)
+        return [(rows[0].number, len(rows)) for rows in stretches]
+
+    def sections(self) -> list[tuple[bool, list[Row]]]:
+        """Stretches of rows, and whether each is quiet enough to be folded away."""
+        if len(self.rows) <= _TURNS_NEVER_FOLDED:
+            return [(False, self.rows)]
+        notable = [row.number for row in self.rows if row.looping or row.events]
+        notable += [self.rows[0].number, self.rows[-1].number]
+        near = {turn + n for turn in notable for n in range(-_TURNS_AROUND, _TURNS_AROUND + 1)}
+        stretches = groupby(self.rows, lambda row: row.number not in near)
+        sections = [(quiet, list(rows)) for quiet, rows in stretches]
+        return [(quiet and len(rows) >= _SHORTEST_FOLD, rows) for quiet, rows in sections]
+
+
+def timeline(part: Part, page: int) -> Timeline:
+    """The turns of one page, each compared with all that came before it."""
+    looping = {turn for finding in part.findings for turn in finding.turns}
+    rows = {turn.turn: Row(turn.turn, turn, looping=turn.turn in looping) for turn in part.turns}
+    groups: defaultdict[object, list[Turn]] = defaultdict(list)
+    latest: dict[object, Turn] = {}
+    for turn in part.turns:
+        if _call(turn) and not turn.text.startswith(STOP_MARKER):
+            state = turn.state or _call(turn)
+            groups[state].append(turn)
+            matches = [(_call(turn), _result(turn)), (_call(turn),), state]
+            rows[turn.turn].earlier = next((latest[m] for m in matches if m in latest), None)
+            latest.update(dict.fromkeys(matches, turn))
+        elif turn.turn in looping and not turn.content_kept:  # only the findings can tell
+            groups[tuple(call.tool for call in turn.calls)].append(turn)
+
+    for action in part.actions:
+        events = rows.setdefault(action.turn, Row(action.turn)).events
+        if events and action.kind == "stop" and events[-1].action.rung == action.rung:
+            events[-1].times += 1
+        else:
+            events.append(Event(action))
+
+    shown = [row for number, row in sorted(rows.items()) if page_of(number) == page]
+    repeated = [turns for turns in groups.values() if len(turns) > 1]
+    on_page = [[turn for turn in turns if page_of(turn.turn) == page] for turns in repeated]
+    on_page.sort(key=lambda turns: (-sum(t.turn in looping for t in turns), -len(turns)))
+    chosen = sorted(filter(None, on_page[: len(LETTERS)]), key=lambda turns: turns[0].turn)
+    lanes = [Lane(number, turns) for number, turns in enumerate(chosen)]
+    for lane in lanes:
+        for turn in lane.turns:
+            rows[turn.turn].lane = lane
+    return Timeline(lanes, shown)
+
+
+def page_of(turn: int) -> int:
+    return turn // TURNS_PER_PAGE
+
+
+def call_text(turn: Turn) -> str:
+    return "\n".join(f"{call.tool} {call.arguments or ''}" for call in turn.calls) or turn.text
+
+
+def result_text(turn: Turn) -> str:
+    return "\n".join(answer.text for answer in turn.answers)
+
+
+def _call(turn: Turn | None) -> str | None:
+    return turn and (turn.fingerprint or turn.text.strip())
+
+
+def _result(turn: Turn | None) -> str | None:
+    return turn and (turn.result_fingerprint or result_text(turn))
+
+
+def _looping(row: Row) -> bool:
+    return row.looping
