@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from detectors.results import is_elided
 from proxy import metrics
 from proxy.conversations.history import History, Trail
 from proxy.conversations.keys import Keyed, chain, digest, has_issued_id
@@ -65,7 +66,7 @@ class Resumer:
         replies = [n for n, keyed in enumerate(new) if keyed.located.message.role == "assistant"]
         if not replies:
             return Start(base, new, cached=True)
-        if not any(new[n].located.references for n in replies):
+        if not self._is_rewritten(base, new, replies):
             first = replies[0]
             before = self.memo.linked(self._link(base, new, first) or new[first].key)
             if before and self._is_carried(before, base, new, first) and self._is_current(before):
@@ -83,6 +84,17 @@ class Resumer:
     @property
     def _scope(self) -> str:
         return f"{self.caller.scope} {self.caller.own_id} {self.ruling.version}"
+
+    def _is_rewritten(self, base: History, new: list[Keyed], replies: list[int]) -> bool:
+        """Whether earlier requests told more about the new turns than this one does."""
+        if any(new[n].located.references for n in replies):
+            return True
+        if len(replies) == 1:
+            return False
+        latest = self.memo.linked(self._link(base, new, replies[-1]) or "")
+        if latest:
+            return not self._is_carried(latest, base, new, replies[-1])
+        return any(is_elided(keyed.located.message) for keyed in new)
 
     async def _from_parent(self, parent: str) -> Start:
         link = id_link(self.caller, parent)

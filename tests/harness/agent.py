@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import openai
 
+from tests.harness.server import http_client
 from tests.harness.wire import Say
 
 ERROR = "Error: database is locked"
@@ -95,7 +96,7 @@ class Agent:
 
     async def _ask_async(self, options):
         # A connection belongs to one event loop, and each request here has its own.
-        async with self.client.copy(http_client=openai.DefaultAsyncHttpxClient()) as client:
+        async with self.client.copy(http_client=http_client(openai.AsyncOpenAI)) as client:
             raw = await client.chat.completions.with_raw_response.create(**options)
             parsed = raw.parse()
             if options.get("stream"):

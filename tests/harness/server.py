@@ -39,6 +39,13 @@ def eventually(read, seconds=20):
     return value
 
 
+def http_client(kind):
+    """Loopback needs no certificates, and loading them is most of what a client costs."""
+    if kind is openai.AsyncOpenAI:
+        return openai.DefaultAsyncHttpxClient(verify=False, trust_env=False)
+    return openai.DefaultHttpxClient(verify=False, trust_env=False)
+
+
 class Server:
     """Later flags win, so `flags` may override the database and the config folder."""
 
@@ -101,7 +108,8 @@ class Server:
 
     def openai(self, kind=openai.OpenAI, team=None, **options):
         url = f"{self.origin}/t/{team}/v1" if team else self.url
-        return kind(**{"base_url": url, "api_key": "sk-test", "max_retries": 0} | options)
+        usual = {"base_url": url, "api_key": "sk-test", "max_retries": 0}
+        return kind(**usual | {"http_client": http_client(kind)} | options)
 
     def rows(self, sql, at_least=0, **parameters):
         """As dicts. Rows are written in batches, so it waits for `at_least` of them."""

@@ -21,7 +21,7 @@ def test_the_demo_shows_three_runs_and_leaves_the_console_open():
             demo.terminate()
     opening, unprotected, heeded, stopped, audit = re.split(r"\n\d\. With|The audit log", shown)
     assert "scripted" in opening
-    assert unprotected.count("database is locked") == 15
+    assert unprotected.count("database is locked") == 14
     assert heeded.count("nudge ") == 1 and "1,284 orders are open" in heeded
     assert " nudge " in stopped and "finish_reason=loop_detected" in stopped
     assert "blocked_calls" in audit and "SELECT count(*) FROM orders" in audit

@@ -126,7 +126,7 @@ def test_a_chain_of_responses_is_refused_at_the_same_turn_and_can_go_on(
     replicas, usual, count, stream
 ):
     talker = ChainingTalker(*replicas[:count], stream=stream)
-    with pytest.raises(openai.BadRequestError, match="loop_detected"):
+    with pytest.raises(openai.BadRequestError, match="Loopfuse stopped"):
         talker.run()
     assert (talker.actions, len(talker.conversations)) == (usual[:-1], 1)
     talker.say("The lock is gone.")
@@ -136,7 +136,7 @@ def test_a_chain_of_responses_is_refused_at_the_same_turn_and_can_go_on(
 def test_a_reply_that_the_provider_keeps_is_never_withheld(replicas, model, usual):
     talker = SharingTalker(*replicas, conversation=f"conv_{secrets.token_hex(8)}")
     model.asked.clear()
-    with pytest.raises(openai.BadRequestError, match="loop_detected"):
+    with pytest.raises(openai.BadRequestError, match="Loopfuse stopped"):
         talker.run()
     assert talker.actions[:-1] == usual[:-1]
     assert len(model.asked) == len(talker.actions) == len(usual)
@@ -146,7 +146,7 @@ def test_checkpoints_outlive_a_restart(replicas, usual):
     chaining, trimming = ChainingTalker(replicas[1]), Agent(replicas[1].openai(), view=last_turn)
     chaining.run(3), trimming.run(3)
     replicas[1].restart()
-    with pytest.raises(openai.BadRequestError, match="loop_detected"):
+    with pytest.raises(openai.BadRequestError, match="Loopfuse stopped"):
         chaining.run()
     trimming.run()
     assert (chaining.actions, trimming.actions) == (usual[:-1], usual)

@@ -56,7 +56,7 @@ def test_a_loop_is_stopped_on_record_and_resumed_without_our_ids(talker, proxy):
 def test_a_spinning_client_is_refused_within_three_calls(talker, proxy):
     talker.run()
     proxy.model.asked.clear()
-    with pytest.raises(REFUSED, match="loop_detected"):
+    with pytest.raises(REFUSED, match="Loopfuse stopped"):
         for _ in range(10):
             talker.say("Continue.")
             talker.run()
@@ -91,7 +91,7 @@ def test_the_ending_of_a_messages_stop_suits_the_policy(proxy, team, ending):
 def test_the_error_style_is_a_400_at_the_first_stop(proxy, kind):
     proxy.model.script = stubborn
     talker = kind(proxy, team="error", stream=True)
-    with pytest.raises(REFUSED, match="loop_detected"):
+    with pytest.raises(REFUSED, match="Loopfuse stopped"):
         talker.run()
     assert "stop" not in talker.actions
 
