@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from proxy.store.records import RequestRecord
 
 _SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+# They start at zero, since Prometheus sees no rise in a series that first appears at one.
+_ALARMS = ("audit_lost", "ledger_lost", "judge_failed")
 _SECONDS = (0.01, 0.05, 0.25, 1, 2.5, 5, 10, 30, 60, 120, 600)
 
 
@@ -45,6 +47,8 @@ class _Instruments:
             "unpriced_requests", "Replies whose cost is unknown.", "team", "lacking"
         )
         self.events = counter("events", "Things that went wrong, and reloads.", "event")
+        for event in _ALARMS:
+            self.events.labels(event)
         self.duration = seconds("request_duration", "From a request to the end of its reply.")
         self.first_byte = seconds("first_byte", "From a request to the start of its reply.")
         self.config_errors = prometheus.Gauge(

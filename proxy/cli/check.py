@@ -48,6 +48,8 @@ def check(
         return
     file = path if path and path.is_file() else None
     folder = config if file else path or config
+    if file and file.stem in ("operator", "keys", "upstreams"):  # no policies; they need the rest
+        file, folder = None, file.parent
     try:
         if team or model:
             teams = Teams(folder)

@@ -50,7 +50,7 @@ def _starter() -> dict[str, str]:
     return {
         "default.yaml": _for_editors("policy") + _switched_off("default.yaml"),
         "operator.yaml": _for_editors("operator") + _switched_off("operator.yaml"),
-        "upstreams.yaml": _switched_off("upstreams.yaml"),
+        "upstreams.yaml": _packaged("upstreams.yaml"),
         "teams/example.yaml": _for_editors("policy", "../") + _packaged("teams/example.yaml"),
         "schemas/policy.json": json.dumps(json_schema("policy"), indent=2) + "\n",
         "schemas/operator.json": json.dumps(json_schema("operator"), indent=2) + "\n",

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from stat import S_ISREG
 
 from proxy.errors import SetupError
 from proxy.teams.documents import SUFFIXES, BadDocument, Document, read_bytes
@@ -104,18 +105,20 @@ def yaml_files(folder: Path) -> list[tuple[str, str]]:
         return sorted(
             (entry.name.rpartition(".")[0], entry.path)
             for entry in entries
-            if entry.name.lower().endswith(SUFFIXES)
-            and not entry.name.startswith((".", "~", "#"))
-            and Path(entry).is_file()  # `entry.is_file` raises on a loop of links
+            if entry.name.lower().endswith(SUFFIXES) and not entry.name.startswith((".", "~", "#"))
         )
 
 
 def _stamp(paths: list[str]) -> _Stamp:
-    try:
-        stats = [(path, os.stat(path)) for path in paths]  # noqa: PTH116 (a third of the cost)
-    except OSError:
-        return ()
-    return tuple((p, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p, s in stats)
+    """Leaves out what is no file: a folder, a pipe, a link that leads nowhere."""
+    stamp = []
+    for path in paths:
+        with suppress(OSError):
+            found = os.stat(path)  # noqa: PTH116 (a Path costs more than the call)
+            if S_ISREG(found.st_mode):
+                times = found.st_mtime_ns, found.st_ctime_ns
+                stamp.append((path, found.st_ino, found.st_size, *times))
+    return tuple(stamp)
 
 
 def _read(stamp: _Stamp) -> File:

@@ -162,9 +162,9 @@ class Loader:
             last = attempt.compiled if attempt else None
             try:
                 attempt = _Attempt(file, compiler.compile(file.document()))
-            except BadDocument as error:
+            except Exception as error:  # not even a fault of ours may hold up the other files
                 kept = compiler.restore(name, last) if last else None
-                attempt = _Attempt(file, kept, tuple(error.problems))
+                attempt = _Attempt(file, kept, _problems(file, error))
             self._attempts[name] = attempt
         self._errors += attempt.errors
         return attempt
@@ -193,6 +193,12 @@ class Loader:
 
 def _read(file: File, read: Callable[[Document], Value]) -> Value:
     return read(file.document())
+
+
+def _problems(file: File, error: Exception) -> tuple[str, ...]:
+    if isinstance(error, BadDocument):
+        return tuple(error.problems)
+    return (printable(f"{file.path}: met a fault in Loopfuse: {error!r}"),)
 
 
 def _overrides(compiler: Compiler, document: Document) -> Data:

@@ -20,7 +20,10 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")
 _DECIMAL = re.compile(r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))([eE][-+]?[0-9]{1,2})?")
+_LINE_START = re.compile(r"""(?m)^[ \xa0-]*+(?:[\w"'*./-]++:\xa0++)?""")
 _HINTS = {
+    r"^```": "remove the lines of backticks",
+    r"\xa0": "replace the no-break space with an ordinary one",
     r"^ *\t": "indent with spaces, not tabs",
     r"(^|[\s\[{,])\*": 'put a pattern that starts with * in quotes, like "*_status"',
     r'"[^"]*\\': "put text with backslashes in single quotes",
@@ -66,7 +69,7 @@ def parse(content: bytes) -> Node:
 
 
 def decode(content: bytes) -> str:
-    """With `\\n` for every line ending, and plain spaces for indentation pasted from a page."""
+    """With `\\n` for every line ending, and plain spaces where a web page had no-break ones."""
     if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         encoding = "utf-32"
     elif content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -86,7 +89,7 @@ def decode(content: bytes) -> str:
             raise problem from None
     text = re.sub(r"\r\n?", "\n", text)
     text = re.sub(r"(?m)^[ \t]++(?=#|$)", lambda blank: blank[0].replace("\t", " "), text)
-    return re.sub(r"(?m)^[ \xa0]+", lambda indent: " " * len(indent[0]), text)
+    return _LINE_START.sub(lambda start: start[0].replace("\xa0", " "), text)
 
 
 @dataclass

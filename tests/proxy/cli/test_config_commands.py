@@ -69,7 +69,8 @@ def test_check_lists_every_problem_of_every_file(run, folder):
 
 
 def test_check_takes_a_single_file(run, folder):
-    assert run("check c/teams/search.yaml")[0] == 0
+    folder.save({"operator.yaml": "locked: [audit]"})
+    assert [run(f"check c/{name}.yaml")[0] for name in ("teams/search", "operator")] == [0, 0]
     folder.save({"teams/search.yaml": "\nmod: off"})
     status, _, err = run("check c/teams/search.yaml")
     assert (status, err.partition(": ")[0]) == (2, "c/teams/search.yaml:2")
