@@ -22,6 +22,7 @@ from proxy.errors import SetupError
 from proxy.http1 import Http1
 from proxy.relay.access import is_loopback
 from proxy.services import Options, Services
+from proxy.teams.loading import LastGood
 
 # Longer than clients and load balancers keep an idle connection, so that they close it first.
 _KEEP_ALIVE_SECONDS = 650
@@ -68,11 +69,11 @@ def checked_services(options: Options, listener: socket.socket) -> Services:
 
 def serve(services: Services, listener: socket.socket, workers: int) -> None:
     if workers == 1:
-        _tune_process()
-        uvicorn.Server(_config(lambda: App(services))).run([listener])
+        uvicorn.Server(_config(partial(_dedicated_app, services))).run([listener])
     else:
         services.database.close()
-        Multiprocess(_config(partial(_worker, services.options), workers), [listener]).run()
+        worker = partial(_worker, services.options, services.teams.for_workers())
+        Multiprocess(_config(worker, workers), [listener]).run()
 
 
 @contextmanager
@@ -94,10 +95,16 @@ def serving(services: Services, listener: socket.socket) -> Iterator[str]:
         thread.join()
 
 
-def _worker(options: Options) -> App:
+def _worker(options: Options, last_good: LastGood) -> App:
     logs.configure(options.json_logs)
+    return _dedicated_app(Services(options, last_good))
+
+
+def _dedicated_app(services: Services) -> App:
+    """For a process that does nothing else."""
     _tune_process()
-    return App(Services(options))
+    services.observers.append(logs.observe)
+    return App(services)
 
 
 def _config(factory: Callable[[], App], workers: int = 1) -> uvicorn.Config:

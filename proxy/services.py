@@ -13,6 +13,7 @@ from proxy.store.audit import AuditLog
 from proxy.store.database import Database
 from proxy.store.ledger import Ledger
 from proxy.store.records import Mode, RequestRecord
+from proxy.teams.loading import LastGood
 from proxy.teams.registry import Teams
 from proxy.upstream.prices import Prices
 from proxy.upstream.routes import Router
@@ -42,9 +43,9 @@ class Options:
 class Services:
     """Building them checks the options and migrates the database. Raises `SetupError`."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, last_good: LastGood | None = None) -> None:
         self.options = options
-        self.teams = Teams(options.config, options.mode)
+        self.teams = Teams(options.config, options.mode, last_good)
         timeout = self.teams.operator.limits.upstream_timeout
         self.router = Router(options.upstream, options.anthropic_upstream, options.config, timeout)
         self.database = Database(options.database)

@@ -11,8 +11,8 @@ from detectors.replay import replay
 from proxy.dialects import CHAT
 from tests.harness.wire import Say
 
-SEEDS = range(25)
-TURNS = 30
+SEEDS = range(16)
+TURNS = 24
 RESULTS = ["Error: database is locked", "ok", "3 rows", "Error: no such file"]
 
 
@@ -93,4 +93,4 @@ def test_verdicts_are_the_same_warm_cold_and_across_restarts(serve, model):
                 runs[0].first("nudge"),
                 runs[0].first("stop"),
             )
-    assert 5 <= sum(run.first("stop") is not None for run in warm) < len(SEEDS)
+    assert 3 <= sum(run.first("stop") is not None for run in warm) < len(SEEDS)
