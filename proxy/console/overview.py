@@ -4,11 +4,12 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import asdict
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, func, select, true
 
 from proxy.console.nudge_effect import about_a_loop, nudge_effects
 from proxy.console.schemas import Bucket, NamedCounts, Overview, Period, Spend, TeamTotals, Totals
 from proxy.store import queries
+from proxy.store.content import storable
 from proxy.store.queries import HOUR, Filter, matching
 from proxy.store.tables import actions, findings, hourly_totals, requests
 
@@ -49,8 +50,12 @@ def overview(connection: Connection, team: str | None, period: Period) -> Overvi
 
 
 def has_traffic(connection: Connection, team: str | None) -> bool:
-    query = select(hourly_totals.c.hour).where(*matching(hourly_totals, Filter(team=team))).limit(1)
+    query = select(hourly_totals.c.hour).where(_hours_of(team)).limit(1)
     return connection.scalar(query) is not None
+
+
+def _hours_of(team: str | None) -> ColumnElement[bool]:
+    return true() if team is None else hourly_totals.c.team == storable(team)
 
 
 def _from_hours(
@@ -59,7 +64,7 @@ def _from_hours(
     hours = hourly_totals
     query = (
         select(hours.c.hour, *(func.sum(hours.c[name]).label(name) for name in _COUNTED))
-        .where(hours.c.hour >= since, *matching(hours, Filter(team=only.team)))
+        .where(hours.c.hour >= since, _hours_of(only.team))
         .group_by("hour")
     )
     buckets: dict[int, Counter[str]] = {}

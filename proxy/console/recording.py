@@ -72,7 +72,7 @@ class Recording:
         return self._parts_by_request.get(request_id, len(self.chains) - 1)
 
     def steps(self, number: int) -> list[StepView]:
-        """Numbered as recorded. Without content, tools stand in for states, and nothing is a repeat."""
+        """Numbered as recorded. Without content, nothing is a repeat and tools are states."""
         if number not in self._steps:
             chain = self.chains[number]
             views = self.judge.steps(each.message for each in chain)

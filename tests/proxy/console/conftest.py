@@ -1,0 +1,23 @@
+from contextlib import ExitStack
+
+import pytest
+
+from tests.proxy.console.site import Site
+
+
+@pytest.fixture
+def open_site(tmp_path):
+    """Takes a database URL and policy files."""
+    with ExitStack() as stack:
+        yield lambda url=None, **files: stack.enter_context(Site(tmp_path, url, files))
+
+
+@pytest.fixture
+def site(open_site):
+    return open_site()
+
+
+@pytest.fixture
+def each_site(open_site, database_url):
+    """On SQLite and on Postgres."""
+    return open_site(database_url)

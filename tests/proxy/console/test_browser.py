@@ -1,0 +1,127 @@
+import os
+import shutil
+
+import pytest
+from aiohttp import web
+from playwright.sync_api import expect, sync_playwright
+
+from proxy.console.access import sign_in_link
+from tests.harness.agent import Agent
+from tests.harness.model import ScriptedModel
+from tests.harness.server import ADMIN_TOKEN
+from tests.harness.wire import Say
+
+pytestmark = pytest.mark.slow
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+TOOL = "<img src=x id=injected>"
+ARGUMENTS = '{"q": "</pre><script id=injected>alert(1)</script>"}'
+RESULT = 'Error: </svg><b id="injected">no</b> ' + "x" * 300
+
+
+@pytest.fixture(scope="module")
+def browser():
+    found = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        flags = [*QUIET, "--disable-gpu", "--disable-quic", "--no-first-run"]
+        yield playwright.chromium.launch(executable_path=found, args=flags)
+
+
+@pytest.fixture
+def page(browser, proxy):
+    """Fails a test whose pages break their own security policy, or load from anywhere else."""
+    with browser.new_context() as context:
+        page, said, loaded = context.new_page(), [], []
+        page.on("console", lambda message: said.append(message.text))
+        page.on("request", lambda request: loaded.append(request.url))
+        yield page
+        assert not [text for text in said if "Content Security Policy" in text]
+        assert all(url.startswith("http://127.0.0.1:") for url in loaded)
+
+
+@pytest.fixture
+def agent(proxy, request):
+    """Stopped, with markup in all that it said and heard."""
+    proxy.model.script = lambda asked: Say(calls=[(TOOL, ARGUMENTS)])
+    agent = Agent(proxy.openai(), task=f"{request.node.name} {TOOL}", tool=lambda call: RESULT)
+    assert agent.run().action == "stop"
+    agent.messages.pop()
+    agent.page = f"{proxy.origin}/admin/conversations/{agent.steps[-1].conversation}"
+    return agent
+
+
+def test_sign_in_find_a_blocked_call_and_release_it(page, proxy, agent):
+    page.goto(f"{proxy.origin}/admin")
+    page.get_by_label("Admin token or team key").fill("wrong")
+    page.get_by_role("button", name="Sign in").click()
+    expect(page.get_by_role("alert")).to_be_visible()
+    page.get_by_label("Admin token or team key").fill(ADMIN_TOKEN)
+    page.get_by_role("button", name="Sign in").click()
+
+    page.get_by_role("link", name="Blocked calls").click()
+    page.get_by_label("Tool").fill(TOOL)
+    page.get_by_role("button", name="Filter").click()
+    page.get_by_role("link", name=TOOL).first.click()
+    expect(page.get_by_role("heading", name="Stopped at turn")).to_be_visible()
+    expect(page.get_by_role("img", name="The state graph")).to_be_visible()
+    for name, holds in (("Export JSON", '"stopped":true'), ("Export Mermaid", "-->")):
+        with page.expect_download() as download:
+            page.get_by_role("link", name=name).click()
+        assert holds in download.value.path().read_text()
+
+    assert agent.ask().action == "stop"
+    page.get_by_role("button", name="This was not a loop").click()
+    expect(page.locator("#exemption")).to_contain_text(f"{TOOL}:\n    exempt: true")
+    assert agent.ask().action == "pass"
+
+
+def test_markup_shows_as_text_and_every_page_fits_a_phone(page, proxy, agent):
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(sign_in_link(proxy.origin, ADMIN_TOKEN))
+    assert page.url == f"{proxy.origin}/admin/"
+    lists = [f"{page.url}{name}" for name in ("", "blocked", "conversations", "policies")]
+    for address in (*lists, agent.page, f"{agent.page}/turns/1"):
+        page.goto(address)
+        expect(page.locator("#injected")).to_have_count(0)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, address
+        if address.startswith(agent.page):
+            for text in (TOOL, ARGUMENTS, RESULT):
+                expect(page.locator("main")).to_contain_text(text)
+
+
+def test_it_follows_the_colour_scheme(page, proxy):
+    page.goto(f"{proxy.origin}/admin")
+    for scheme, colour in (("light", "rgb(246, 246, 243)"), ("dark", "rgb(17, 19, 23)")):
+        page.emulate_media(color_scheme=scheme)
+        expect(page.locator("body")).to_have_css("background-color", colour)
+
+
+def test_the_keyboard_is_enough(page, agent):
+    def tab_to(target):
+        for _ in range(30):
+            page.keyboard.press("Tab")
+            if target.evaluate("element => element === document.activeElement"):
+                return page.keyboard.press("Enter")
+        pytest.fail("Tab never got there")
+
+    page.goto(agent.page)
+    expect(page.get_by_label("Admin token or team key")).to_be_focused()
+    page.keyboard.type(f"{ADMIN_TOKEN}\n")
+    page.wait_for_selector("#turn-1")
+    tab_to(page.locator("#turn-1 > summary"))
+    expect(page.get_by_role("link", name="All of turn 1")).to_be_visible()
+    page.reload()
+    tab_to(page.get_by_role("button", name="This was not a loop"))
+    expect(page.locator("#exemption")).to_be_visible()
+
+
+def test_a_page_on_another_port_of_localhost_cant_release(page, proxy, agent):
+    page.goto(sign_in_link(proxy.origin, ADMIN_TOKEN))
+    form = f'<form method="post" action="{agent.page}/release"><button>Go</button></form>'
+    with ScriptedModel(lambda asked: web.Response(text=form, content_type="text/html")) as other:
+        page.goto(other.origin)
+        page.get_by_role("button").click()
+        expect(page.get_by_text("came from another site")).to_be_visible()
+    assert agent.ask().action == "stop"

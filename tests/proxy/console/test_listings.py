@@ -1,0 +1,69 @@
+import re
+import time
+from html import unescape
+
+import pytest
+
+from tests.harness.records import agent, finding, nudge, run, stop
+from tests.proxy.console.site import text_of
+
+
+@pytest.fixture
+def filled(each_site):
+    each_site.store(
+        *run(agent([], task="Say hello."), conversation_id="healthy"),
+        nudge(conversation_id="nudged"),
+        stop(conversation_id="old", created_at=time.time() - 3 * 86400),
+        stop(finding(tool="fetch", detector="cycle"), conversation_id="c@red", team="red"),
+        stop(conversation_id="c@blue", team="blue", mode="shadow"),
+    )
+    return each_site
+
+
+def test_filters(filled):
+    for path, query, expected in [
+        ("/blocked", {}, "c@blue c@red old"),
+        ("/blocked", {"shadow": False}, "c@red old"),
+        ("/blocked", {"period": "24h"}, "c@blue c@red"),
+        ("/blocked", {"tool": "fetch"}, "c@red"),
+        ("/blocked", {"detector": "repeat", "team": "blue"}, "c@blue"),
+        ("/blocked", {"until": "2001-01-01T00:00:00Z"}, ""),
+        ("/blocked", {"tool": "'; --\0"}, ""),
+        ("/conversations", {"team": "", "shadow": "", "kind": "nudge"}, "nudged"),
+        ("/conversations", {"kind": "stop", "shadow": True}, "c@blue"),
+        ("/conversations", {"conversation": " healthy "}, "healthy"),
+    ]:
+        items = filled.json(path, **query)["items"]
+        assert [i.get("id") or i["conversation_id"] for i in items] == expected.split()
+        linked = re.findall(r'href="/admin/conversations/([^"?]+)', filled.get(path, **query).text)
+        assert linked == expected.split()
+
+
+def test_shadow_findings_are_marked(filled):
+    assert "shadow: not blocked" in filled.text("/blocked", team="blue")
+    assert "shadow: not blocked" not in filled.text("/blocked", team="red")
+    assert "1 shadow stop" in filled.text("/conversations", team="blue")
+    assert "Say hello." in filled.text("/conversations")
+
+
+def test_paging_keeps_the_filters_and_misses_nothing(site):
+    site.store(*(stop(arguments=f"call-{n}", mode=("enforce", "shadow")[n % 2]) for n in range(14)))
+    seen, address = [], "/admin/blocked?shadow=false&limit=3"
+    while address:
+        page = site.get(address.removeprefix("/admin"))
+        seen += re.findall(r"call-(\d+)", text_of(page))
+        address = unescape("".join(re.findall(r'rel="next" href="([^"]+)"', page.text)))
+    assert seen == ["12", "10", "8", "6", "4", "2", "0"]
+
+
+def test_a_bad_filter_is_named(site):
+    for name, value in [
+        ("limit", 0),
+        ("offset", 10**30),
+        ("period", "1y"),
+        ("since", "0001-01-01T00:00:00+05:00"),
+        ("tools", "x"),
+    ]:
+        response = site.get("/api/blocked", **{name: value})
+        assert response.status_code == 422 and response.json()["detail"].startswith(f"{name}: ")
+        assert f"{name}: " in text_of(site.get("/blocked", **{name: value}))

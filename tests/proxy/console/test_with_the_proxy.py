@@ -1,0 +1,141 @@
+"""The console of real server processes, changing what real agents meet."""
+
+import itertools
+
+import pytest
+import yaml
+
+from tests.harness.agent import Agent, stubborn
+from tests.harness.server import ADMIN_TOKEN, eventually
+from tests.harness.wire import Say
+from tests.proxy.console.site import CONFIG as TEAMS
+from tests.proxy.console.site import KEYS, bearer, form_token, key_file, text_of
+
+RULES = [
+    {"kind": "regex", "pattern": "rm -rf", "action": "stop"},
+    {"kind": "regex", "pattern": "DROP", "action": "stop"},
+]
+CONFIG = TEAMS | {
+    "teams/ruled.yaml": yaml.safe_dump({"rules": RULES}),
+    "teams/private.yaml": "audit: {content: none}",
+}
+ODD_NAMES = ["*", "a[0]?", "no", "x: y #z\n- '\"", "ツール\u2028\x85", "nul\0here", "n" * 2000]
+NUMBERS = itertools.count()
+
+
+def api(server, method, path, credential=ADMIN_TOKEN):
+    response = server.http.request(method, f"/admin/api{path}", headers=bearer(credential))
+    return response.raise_for_status().json()
+
+
+def calling(*calls):
+    in_turn = itertools.cycle(calls)
+    return lambda asked: Say(calls=[next(in_turn)])
+
+
+def stopped(agent, prod=None):
+    """Whether it is stopped within 25 turns. The stop stays out of its history."""
+    for _ in range(25):
+        step = agent.step()
+        if step.action == "stop":
+            agent.messages.pop()
+            return True
+        if prod and not step.message.tool_calls:
+            agent.say(prod)
+    return False
+
+
+def team_with(proxy, policy):
+    name = f"exempt{next(NUMBERS)}"
+    proxy.save(f"teams/{name}.yaml", policy)
+    eventually(lambda: name in [t["team"] for t in api(proxy, "GET", "/policies")["teams"]])
+    return name
+
+
+def exemption(proxy, agent):
+    return api(proxy, "POST", f"/conversations/{agent.steps[-1].conversation}/release")["exemption"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("team", "script", "prod"),
+    [
+        *((None, calling((name, "{}")), None) for name in ODD_NAMES),
+        (None, calling(("open", "{}"), ("close", "{}"), ("check", "{}")), None),
+        (None, lambda asked: Say("```bash\nmake test\n```"), "make: *** Error 2"),
+        (None, lambda asked: Say("Nothing to report."), "Continue."),
+        (None, lambda asked: Say("I will now look at it again. " * 2000), "Continue."),
+        ("private", calling(("odd name", "{}")), None),
+    ],
+    ids=[*(ascii(n[:9]) for n in ODD_NAMES), "cycle", "text", "talk", "degenerate", "no content"],
+)
+def test_the_yaml_really_exempts_the_loop(proxy, team, script, prod):
+    proxy.model.script = script
+    agent = Agent(proxy.openai(team=team), task=f"Task {next(NUMBERS)}.")
+    assert stopped(agent, prod)
+    exempt = proxy.openai(team=team_with(proxy, exemption(proxy, agent)["yaml"]))
+    assert not stopped(Agent(exempt), prod)
+    proxy.model.script = stubborn
+    assert stopped(Agent(exempt)) or prod == "Continue."  # that switches a detector off
+
+
+@pytest.mark.slow
+def test_the_yaml_for_a_rule_drops_that_rule_alone(proxy):
+    proxy.model.script = calling(("sql", '{"q": "DROP TABLE t"}'))
+    agent = Agent(proxy.openai(team="ruled"))
+    assert agent.step().action == "stop"
+    given = exemption(proxy, agent)
+    assert (given["file"], yaml.safe_load(given["yaml"])) == (
+        "teams/ruled.yaml",
+        {"rules": RULES[:1]},
+    )
+    assert Agent(proxy.openai(team=team_with(proxy, given["yaml"]))).step().action == "pass"
+
+
+def test_a_release_and_a_reset_hold_on_every_replica(serve, model, database_url):
+    model.script = stubborn
+    one, other = serve(database=database_url), serve(database=database_url)
+    for change, stopped_again in (("release", False), ("reset", True)):
+        agent = Agent(one.openai(), task=f"Await a {change}.")
+        assert stopped(agent)
+        path = f"/conversations/{agent.steps[-1].conversation}"
+        assert agent.ask().action == api(other, "GET", f"{path}/health")["verdict"] == "stop"
+
+        api(other, "POST", f"{path}/{change}")
+        assert api(one, "GET", f"{path}/health")["verdict"] == "pass"
+        assert [agent.step().action, agent.step().action] == ["pass", "pass"]
+        agent.client = other.openai()
+        assert stopped(agent) == stopped_again
+
+    one.http.post("/admin/sign-in", data={"token": ADMIN_TOKEN})
+    other.http.cookies = one.http.cookies
+    data = {"form_token": form_token(one.http.get("/admin"))}
+    assert other.http.post(f"/admin{path}/reset", data=data).status_code == 303
+
+
+def test_policies_follow_their_files_and_a_revoked_key_is_out(proxy):
+    def page(credential):
+        return text_of(proxy.http.get("/admin/policies", headers=bearer(credential)))
+
+    assert "mode: shadow" in page(KEYS["blue"]) and "nudge_at" in page(KEYS["blue"])
+    proxy.save("teams/blue.yaml", "mode: shadow\ndetectors: {repeat: {stop_after: 3}}")
+    eventually(lambda: "blue.yaml:2" in page(ADMIN_TOKEN))
+    assert "stop_after" in page(KEYS["blue"]) and "blue" not in page(KEYS["red"])
+    assert "stop_after" in proxy.http.get("/admin", headers=bearer()).text
+
+    proxy.http.post("/admin/sign-in", data={"token": KEYS["red"]})
+    assert proxy.http.get("/admin/blocked").status_code == 200
+    proxy.save("keys.yaml", key_file(revoked=["red"]))
+    eventually(lambda: proxy.http.get("/admin/blocked").status_code == 401)
+    assert proxy.http.get("/admin/api/blocked", headers=bearer(KEYS["red"])).status_code == 401
+    assert KEYS["red"] not in proxy.log and ADMIN_TOKEN not in proxy.log
+
+
+@pytest.mark.slow
+def test_without_its_database_the_console_says_so_and_recovers(serve, postgres, tmp_path):
+    server = serve(database=postgres.new_database(), env={"LOOPFUSE_SPOOL_DIR": str(tmp_path)})
+    with postgres.away():
+        page = server.http.get("/admin/blocked", headers=bearer())
+        assert page.status_code == 503 and "The database does not answer" in page.text
+        assert server.http.get("/admin/policies", headers=bearer()).status_code == 200
+    eventually(lambda: server.http.get("/admin/blocked", headers=bearer()).status_code == 200)
