@@ -4,16 +4,16 @@ import codecs
 import gzip
 import io
 import json
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, TextIO
 
 import zstandard
 
-SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj")
-COMPRESSED_SUFFIXES = (".gz", ".zst")
-
+_NAME = re.compile(r"[^.].*\.(json|jsonl|ndjson|traj)(\.gz|\.zst)?", re.IGNORECASE)
 _GZIP = b"\x1f\x8b"
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _LEGACY = "loopfuse-windows-1252"
@@ -21,6 +21,12 @@ _LEGACY = "loopfuse-windows-1252"
 
 class Damaged(Exception):
     """The rest of a file can't be read."""
+
+
+def transcripts_under(folder: Path) -> list[Path]:
+    return sorted(
+        path for path in folder.rglob("*") if _NAME.fullmatch(path.name) and path.is_file()
+    )
 
 
 @contextmanager

@@ -1,0 +1,142 @@
+"""`loopfuse scan`: judges recorded runs as the proxy would have."""
+
+import io
+import json
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from detectors.graph import mermaid, state_graph
+from detectors.judge import Judge
+from detectors.settings import MOST_TURNS
+from proxy.cli import BAD_INPUT
+from proxy.cli.options import ConfigOption
+from proxy.cli.policy import PolicyOption, chosen_policy
+from proxy.errors import SetupError
+from proxy.logs import printable
+from proxy.transcripts.files import transcripts_under
+from proxy.transcripts.report import Printer, Progress
+from proxy.transcripts.scanner import Scanned, Scanner
+from proxy.transcripts.thresholds import Thresholds
+from proxy.transcripts.values import BadLine
+
+LOOP_FOUND = 1
+_MOST_FAULTS_SHOWN = 100
+_MOST = MOST_TURNS // 2
+
+app = typer.Typer(add_completion=False)
+
+
+def _count(help: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(min=2, max=_MOST, metavar="N", help=help)
+    return option
+
+
+@app.command()
+def scan(
+    files: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[FILE]...", help="Files or folders. None, or -: standard input."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line per run.")] = False,
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print no report.")] = False,
+    as_graph: Annotated[bool, typer.Option("--mermaid", help="Print state graphs.")] = False,
+    fail_on: Annotated[
+        Literal["nudge", "stop"], typer.Option(case_sensitive=False, help="What gives exit 1.")
+    ] = "nudge",
+    config: ConfigOption = None,
+    policy: PolicyOption = "default",
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Use the policy's overrides for this model.")
+    ] = None,
+    consecutive: Annotated[int | None, _count("Flag N identical calls in a row.")] = None,
+    no_progress: Annotated[int | None, _count("Flag a call meeting one result N times.")] = None,
+    cycle_repeats: Annotated[int | None, _count("Flag a cycle of calls after N laps.")] = None,
+    max_period: Annotated[int | None, _count("Look for cycles of up to N turns.")] = None,
+    ignore_args: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Arguments that don't make a call different."),
+    ] = None,
+) -> None:
+    """Find loops in recorded runs. Exit 0: clean, 1: a loop, 2: bad input."""
+    if not files and sys.stdin.isatty():
+        raise SetupError("give a file to scan, or pipe one in")
+    ignored = (name.strip() for names in ignore_args or () for name in names.split(","))
+    thresholds = Thresholds(
+        consecutive=consecutive,
+        no_progress=no_progress,
+        cycle_repeats=cycle_repeats,
+        max_period=max_period,
+        ignore_args=tuple(filter(None, ignored)),
+    )
+    judge = Judge(thresholds.over(chosen_policy(config, policy, model)))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+
+    names = [name for given in files or ["-"] for name in _expanded(given)]
+    progress = Progress(len(names), wanted=not quiet)
+    printer = None if quiet or as_json or as_graph else Printer()
+    verdicts: Counter[str] = Counter()
+    turns = faults = 0
+    scanner = Scanner(judge, progress.advance, keep_all=as_graph)
+    for name, result in _results(names, scanner, progress):
+        if isinstance(result, BadLine):
+            faults += 1
+            if faults <= _MOST_FAULTS_SHOWN:
+                progress.clear()
+                _complain(f"{name}{f':{result.line}' if result.line else ''}: {result.cause}")
+            continue
+        verdicts[result.report.verdict] += 1
+        turns += result.report.turns
+        if sys.stdout.isatty() and not (printer and result.report.verdict == "pass"):
+            progress.clear()
+        graph = _graph(judge, result) if as_graph else None
+        if as_json:
+            print(json.dumps(result.row() | ({"mermaid": graph} if graph else {})))
+        elif graph:
+            print(graph)
+        elif printer:
+            printer.run(result)
+    progress.clear()
+    if faults > _MOST_FAULTS_SHOWN:
+        _complain(f"and {faults - _MOST_FAULTS_SHOWN:,} more faults")
+    if printer and verdicts:
+        printer.summary(verdicts, turns, faults)
+    failed = verdicts["stop"] or (fail_on == "nudge" and verdicts["nudge"])
+    raise typer.Exit(BAD_INPUT if faults else LOOP_FOUND if failed else 0)
+
+
+def _expanded(name: str) -> list[str]:
+    if name == "-" or not Path(name).is_dir():
+        return [name]
+    if found := transcripts_under(Path(name)):
+        return list(map(str, found))
+    raise SetupError(f"{printable(name)}: this folder holds no .json or .jsonl file")
+
+
+def _results(
+    names: list[str], scanner: Scanner, progress: Progress
+) -> Iterator[tuple[str, Scanned | BadLine]]:
+    for given in names:
+        progress.file += 1
+        name = "<stdin>" if given == "-" else given
+        try:
+            source = sys.stdin.buffer if given == "-" else Path(given).open("rb")  # noqa: SIM115
+        except OSError as error:
+            yield name, BadLine(None, error.strerror or str(error))
+            continue
+        with source:
+            yield from ((name, result) for result in scanner.scan(name, source))
+
+
+def _graph(judge: Judge, scanned: Scanned) -> str:
+    graph = state_graph(judge.steps(scanned.messages), scanned.report.findings)
+    return mermaid(graph, title=str(scanned.id))
+
+
+def _complain(problem: str) -> None:
+    print(f"loopfuse: {printable(problem)}", file=sys.stderr)

@@ -1,0 +1,105 @@
+"""Judges the runs in a file as they are read."""
+
+from collections.abc import Callable, Iterator
+from typing import IO, Any
+
+from msgspec import Struct
+
+from detectors.export import report_as_dict
+from detectors.judge import Judge
+from detectors.messages import Message
+from detectors.replay import Replay, Report
+from proxy.transcripts.files import Damaged, as_text
+from proxy.transcripts.runs import NO_TURN, Piece, Run, pieces_in
+from proxy.transcripts.values import ArrayEnd, BadLine, Value, values_in
+
+_KEPT_CHARACTERS = 4_000_000  # of a run that comes in pieces, to show its calls
+
+
+class Scanned(Struct, frozen=True):
+    id: str | int
+    file: str
+    line: int
+    report: Report
+    messages: list[Message]  # from the first on; all of them only if that was asked for
+
+    def row(self) -> dict[str, Any]:
+        return {"id": self.id, **report_as_dict(self.report), "file": self.file, "line": self.line}
+
+
+class Scanner:
+    """`on_read` is told how many turns were just read."""
+
+    def __init__(self, judge: Judge, on_read: Callable[[int], None], *, keep_all: bool) -> None:
+        self._judge = judge
+        self._on_read = on_read
+        self._keep_all = keep_all
+
+    def scan(self, file: str, source: IO[bytes]) -> Iterator[Scanned | BadLine]:
+        """A run without a turn counts as clean only in a file that has turns."""
+        turnless: list[Scanned] = []
+        has_turns = has_faults = False
+        for result in self._results(file, source):
+            if isinstance(result, BadLine):
+                has_faults = True
+            elif not (has_turns := has_turns or result.report.turns > 0):
+                turnless.append(result)
+                continue
+            while has_turns and turnless:
+                yield turnless.pop(0)
+            yield result
+        if not (has_turns or has_faults):
+            yield BadLine(None, NO_TURN)
+
+    def _results(self, file: str, source: IO[bytes]) -> Iterator[Scanned | BadLine]:
+        open_runs: dict[Run, _OpenRun] = {}
+        last_line = place_in_line = 0
+        for piece in _pieces(source):
+            if isinstance(piece, BadLine):
+                yield piece
+                continue
+            if piece.run not in open_runs:
+                open_runs[piece.run] = _OpenRun(self._judge, self._keep_all)
+            self._on_read(open_runs[piece.run].add(piece.messages))
+            if not piece.last:
+                continue
+            run, line = open_runs.pop(piece.run), piece.run.line
+            place_in_line, last_line = place_in_line + 1 if line == last_line else 1, line
+            place = f"{file}:{line}" + (f"#{place_in_line}" if place_in_line > 1 else "")
+            report = run.replay.report()
+            # What is left of a run can prove a loop, but not that there is none.
+            if piece.whole or report.verdict != "pass":
+                name = place if piece.run.id is None else piece.run.id
+                yield Scanned(name, file, line, report, run.kept)
+
+
+class _OpenRun:
+    def __init__(self, judge: Judge, keep_all: bool) -> None:
+        self.replay = Replay(judge)
+        self.kept: list[Message] = []
+        self._room = float("inf") if keep_all else _KEPT_CHARACTERS
+
+    def add(self, messages: list[Message]) -> int:
+        before = self.replay.state.turns
+        for message in messages:
+            self.replay.feed(message)
+        if self._room > 0:
+            self.kept += messages
+            self._room -= sum(map(_size, messages))
+        return self.replay.state.turns - before
+
+
+def _size(message: Message) -> int:
+    arguments = sum(len(call.arguments) for call in message.calls)
+    return 200 + len(message.text) + len(message.reasoning) + arguments
+
+
+def _pieces(source: IO[bytes]) -> Iterator[Piece | BadLine]:
+    def values() -> Iterator[Value | ArrayEnd | BadLine]:
+        try:
+            with as_text(source) as text:
+                yield from values_in(text)
+        except (Damaged, OSError) as error:
+            yield BadLine(None, str(error))
+
+    return pieces_in(values())

@@ -1,0 +1,60 @@
+"""What the threshold flags of `loopfuse scan` do to a policy."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from detectors.settings import MOST_TURNS, Settings
+
+# Each of these can see a plain repeat, so each could undercut a flag that asks for more patience.
+_OVERLAPPING = ("repeat", "no_progress", "cycle", "same_error", "similar")
+_LITERAL = {"enabled": True, "patient": False, "adaptive": False}
+
+
+class Thresholds(Struct, frozen=True, kw_only=True):
+    consecutive: int | None = None
+    no_progress: int | None = None
+    cycle_repeats: int | None = None
+    max_period: int | None = None
+    ignore_args: tuple[str, ...] = ()
+
+    def over(self, policy: Settings) -> Settings:
+        settings = policy.model_dump(include=set(Settings.model_fields))
+        detectors = settings["detectors"]
+        asked = {"repeat": self.consecutive, "no_progress": self.no_progress}
+        asked["cycle"] = self.cycle_repeats
+        counts = {name: count for name, count in asked.items() if count}
+        raised = {name: n for name, n in counts.items() if n > detectors[name]["nudge_at"]}
+
+        for name in _OVERLAPPING:
+            if name in counts:
+                _move(detectors[name], counts[name])
+                detectors[name] |= _LITERAL
+                for tool in settings["tools"].values():
+                    tool["detectors"].pop(name, None)
+            elif raised:
+                _move(detectors[name], max(detectors[name]["nudge_at"], *raised.values()))
+        if self.consecutive:
+            detectors["repeat"] |= {"signature": "call", "window": None}
+        if self.no_progress:
+            window = max(detectors["no_progress"]["window"], 4 * self.no_progress)
+            detectors["no_progress"]["window"] = min(window, MOST_TURNS)
+        if self.cycle_repeats:
+            detectors["cycle"]["signature"] = "call"
+        if "cycle" in raised:
+            # A patient count takes in every step of a lap; a literal one, each step once a lap.
+            detectors["no_progress"]["patient"] = False
+        if self.max_period:
+            shortest = min(detectors["cycle"]["min_period"], self.max_period)
+            detectors["cycle"] |= {"min_period": shortest, "max_period": self.max_period}
+        if self.ignore_args:
+            every_tool = settings["tools"].setdefault("*", {})
+            every_tool["ignore_args"] = [*every_tool.get("ignore_args", ()), *self.ignore_args]
+        return Settings.model_validate(settings)
+
+
+def _move(detector: dict[str, Any], nudge_at: int) -> None:
+    """The stop keeps its distance from the nudge."""
+    if detector["stop_at"] is not None:
+        detector["stop_at"] += nudge_at - detector["nudge_at"]
+    detector["nudge_at"] = nudge_at
