@@ -104,7 +104,8 @@ class Connections:
             force_close=not reuse,
             keepalive_timeout=_IDLE_SECONDS if reuse else None,
         )
-        connector._factory = partial(_Wire, loop=asyncio.get_running_loop())
+        wire: type[ResponseHandler] = _Wire
+        connector._factory = partial(wire, loop=asyncio.get_running_loop())
         session = ClientSession(
             connector=connector,
             proxy=proxy,

@@ -46,6 +46,8 @@ class Route(BaseModel):
         if self.provider:
             if self.family or self.api_key_header:
                 raise ValueError('"family" and "api_key_header" are for routes without "provider"')
+            if self.url and parse_url(self.url).user:
+                raise ValueError("litellm takes no login in a URL")
             if "api_key" in self.options:
                 raise ValueError(
                     'keep the key out of this file: name its variable in "api_key_env"'

@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from aiohttp import ClientConnectorError, ClientError
-
 from proxy.errors import Refusal
 from proxy.upstream.protocol import Headers
 from proxy.upstream.route_file import Route
@@ -18,6 +16,14 @@ _URL = re.compile(r"(https?://)(?:[^\s/\"]*@)?([^\s/?\"']*)[^\s\"'\\]*")
 _NOISE = re.compile(
     r"^(litellm\.\w+: )+|(Traceback \(most|Original exception:|Handle with `|File an issue).*",
     re.DOTALL,
+)
+# By their words: litellm has several HTTP clients, and some of its paths keep only an error's text.
+_UNREACHABLE = re.compile(
+    r"\bConnect(Error|Timeout):|ClientConnector\w*Error:|Cannot connect to host"
+)
+_BROKE = re.compile(
+    r"\b(Read|Write|RemoteProtocol|ClientOS|ClientPayload)Error:"
+    r"|Connection reset by peer|Server disconnected"
 )
 _SHORTEST_SECRET = 8
 _LONGEST_MESSAGE = 2000
@@ -41,13 +47,12 @@ class Failures:
     def explain(self, error: Exception) -> Failure:
         """The provider's own answer. Raises `Refusal` if there was none."""
         causes = list(_causes(error))
-        if any(
-            isinstance(cause, ClientConnectorError) or _is(cause, "Connect") for cause in causes
-        ):
-            raise self._refusal("upstream_unreachable", "could not be reached")
-        if any(isinstance(cause, ClientError) or _is(cause, "Read", "Remote") for cause in causes):
-            raise self._refusal("upstream_broke", "broke off its reply")
         said = _providers_error(str(error))
+        trail = "" if said else " ".join(f"{type(cause).__name__}: {cause}" for cause in causes)
+        if _UNREACHABLE.search(trail):
+            raise self._refusal("upstream_unreachable", "could not be reached")
+        if _BROKE.search(trail):
+            raise self._refusal("upstream_broke", "broke off its reply")
         message = said.get("message") or _NOISE.sub("", str(error))
         code = next((said[k] for k in ("code", "type", "status") if _is_word(said.get(k))), None)
         status = getattr(error, "status_code", None)
@@ -84,12 +89,6 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
             return
         yield error
         error = error.__cause__ or error.__context__
-
-
-def _is(error: BaseException, *stems: str) -> bool:
-    """By name, as litellm and the SDKs under it each use an httpx of their own."""
-    kind = type(error)
-    return kind.__module__.startswith("httpx") and kind.__name__.startswith(stems)
 
 
 def _is_word(value: object) -> bool:

@@ -4,9 +4,10 @@ import asyncio
 import json
 from collections.abc import AsyncGenerator
 from copy import deepcopy
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from proxy.dialects import CHAT, MESSAGES, RESPONSES
+from proxy.dialects.decoding import fields, load
 from proxy.errors import Refusal
 from proxy.upstream.address import ANTHROPIC, OPENAI
 from proxy.upstream.credentials import check_inference
@@ -85,9 +86,9 @@ class Provider:
         yield True
 
     async def _exchange(self, request: Outgoing, dialect: str) -> AsyncGenerator[_Part, None]:
-        body = _parsed(request.body)
+        body = load(request.body)
         arguments = allowed_arguments(self._route, dialect, body)
-        if isinstance(thread := body.get("thread"), dict) and thread.get("previous_message_id"):
+        if fields(fields(body).get("thread")).get("previous_message_id"):
             yield _no_such_thread()
             return
         arguments |= deepcopy(self._options)  # litellm changes what it is given
@@ -156,13 +157,6 @@ class _Translated:
             part = None if self._over else await self._parts.next()
         self._over = part is None
         return part or _Part(b"")
-
-
-def _parsed(body: bytes) -> Any:
-    try:
-        return json.loads(body)
-    except (ValueError, RecursionError) as error:
-        raise Refusal(400, "invalid_body", f"The request body is not JSON: {error}") from None
 
 
 def _whole(status: int, body: bytes, headers: Headers) -> _Part:

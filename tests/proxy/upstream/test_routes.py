@@ -6,7 +6,8 @@ import pytest
 
 from proxy.errors import Refusal, SetupError
 from proxy.packaged import CONFIG
-from proxy.upstream.route_file import read_routes
+from proxy.upstream.address import Address, parse_url
+from proxy.upstream.route_file import Route, read_routes
 from proxy.upstream.routes import Router, check_upstreams
 
 
@@ -128,6 +129,7 @@ def test_a_bad_flag_is_named_without_its_password(url):
         ("priced_as: b", r':2: .*needs a "url"'),
         ("url: http://h\n    api_key_env: sk-secret", r":4: .*not the key itself"),
         ("url: http://h\n    options: {a: 1}", 'for routes with a "provider"'),
+        ("provider: gemini\n    url: http://me:secret@h", "no login in a URL"),
         ("provider: gemini\n    options: {api_key: secret}", "keep the key out of this file"),
     ],
 )
@@ -158,3 +160,14 @@ def test_litellm_is_not_imported_for_relays_or_prices():
         "sys.exit('litellm' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_the_docs_examples_hold(tmp_path):
+    page = (CONFIG.parent / "docs/providers.md").read_text()
+    (tmp_path / "upstreams.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
+    assert len(read_routes(tmp_path)) == 5
+    assert all(f"| `{key}` |" in page for key in Route.model_fields)
+    examples = re.findall(r"\| `(http\S+)` \| `([^?\s]+)\??(\S*)` \| `(\S+)` \|", page)
+    assert len(examples) == 4
+    for base, path, query, called in examples:
+        assert str(Address(parse_url(base), "openai").locate(path, query)) == called
