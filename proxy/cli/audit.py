@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from proxy.cli import output
 from proxy.cli.moments import SinceOption, UntilOption, period
 from proxy.cli.options import DatabaseOption
-from proxy.cli.output import CsvOption, Format, JsonOption, Record, counted, dollars
+from proxy.cli.output import CsvOption, Format, JsonOption, Record, TeamOption, counted, dollars
 from proxy.errors import SetupError
 from proxy.logs import printable
 from proxy.store import queries
@@ -24,7 +24,6 @@ from proxy.store.queries import Filter, Totals
 app = typer.Typer(add_completion=False, help="Read the audit log. Times are in UTC.")
 app.callback(invoke_without_command=True)(output.help_if_bare)
 
-Team = Annotated[str | None, typer.Option(metavar="NAME", help="Only this team.")]
 Tool = Annotated[str | None, typer.Option(metavar="NAME", help="Only loops of this tool.")]
 Detector = Annotated[str | None, typer.Option(metavar="NAME", help="Only what this one found.")]
 Limit = Annotated[int, typer.Option(min=1, max=10**6, metavar="N", help="Rows on a page.")]
@@ -35,7 +34,7 @@ All = Annotated[bool, typer.Option("--all", help="Print every row, not one page.
 @app.command()
 def blocked(
     database: DatabaseOption = None,
-    team: Team = None,
+    team: TeamOption = None,
     since: SinceOption = None,
     until: UntilOption = None,
     tool: Tool = None,
@@ -59,7 +58,7 @@ def blocked(
 @app.command()
 def conversations(
     database: DatabaseOption = None,
-    team: Team = None,
+    team: TeamOption = None,
     since: SinceOption = None,
     until: UntilOption = None,
     tool: Tool = None,
@@ -84,7 +83,7 @@ def conversations(
 def show(
     conversation_id: Annotated[str, typer.Argument(metavar="ID", help="A conversation's id.")],
     database: DatabaseOption = None,
-    team: Team = None,
+    team: TeamOption = None,
     since: SinceOption = None,
     until: UntilOption = None,
     tool: Tool = None,
@@ -122,7 +121,7 @@ def show(
 @app.command()
 def stats(
     database: DatabaseOption = None,
-    team: Team = None,
+    team: TeamOption = None,
     since: SinceOption = None,
     until: UntilOption = None,
     tool: Tool = None,

@@ -5,12 +5,15 @@ from collections.abc import Callable
 from functools import partial
 
 import typer
+from sqlalchemy import select
 
 from proxy.cli.options import ConfigOption, DatabaseOption
 from proxy.cli.output import counted, help_if_bare
-from proxy.store.database import REVISIONS, opened
+from proxy.errors import SetupError
+from proxy.store.database import REVISIONS, Database, opened
 from proxy.store.lane import CHORE_PAUSE
 from proxy.store.retention import prune_audit_log, prune_ledger
+from proxy.store.tables import hourly_totals
 
 app = typer.Typer(add_completion=False, help="Look after the database.")
 app.callback(invoke_without_command=True)(help_if_bare)
@@ -46,9 +49,23 @@ def prune(database: DatabaseOption = None, config: ConfigOption = None) -> None:
     keep_days = {team.name: team.policy.audit.keep_days for team in Teams(config).all()}
     with opened(database) as store:
         store.require_current()
+        if config is None:
+            _refuse_other_teams(store)
         requests = _to_the_end(partial(prune_audit_log, store, keep_days, time.time()))
         entries = _to_the_end(partial(prune_ledger, store, time.time()))
     print(f"Deleted {counted(requests, 'request')} and {counted(entries, 'ledger row')}.")
+
+
+def _refuse_other_teams(store: Database) -> None:
+    """A forgotten flag must not cut a team's year down to the default."""
+    team = hourly_totals.c.team
+    with store.read() as connection:
+        other = connection.scalar(select(team).where(team.not_in(("default", "-"))).limit(1))
+    if other:
+        raise SetupError(
+            f"the database has rows of team {other!r}, whose keep_days only its policy knows; "
+            "give the server's --config DIR"
+        )
 
 
 def _to_the_end(step: Callable[[], int | None]) -> int:

@@ -6,11 +6,13 @@ import json
 import re
 import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import typer
+from rich.cells import cell_len, set_cell_size
 
 from proxy.errors import SetupError
 from proxy.logs import printable
@@ -18,14 +20,16 @@ from proxy.logs import printable
 Format = Literal["table", "json", "csv"]
 Record = Mapping[str, Any]
 
+TeamOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only this team.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 CsvOption = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
 
-LONGEST_CELL = 160
+LONGEST_CELL = 200
 # A spreadsheet runs a cell that starts like this. Where the comma is the decimal sign, a
 # semicolon starts a cell too.
 _FORMULA = re.compile(r"(^(?=\s*[=+\-@\uff1d\uff0b\uff0d\uff20])|;(?=[=+\-@]))")
-_NEVER_WRAPPED = ("time", "conversation", "last seen")
+_GAP = "  "
+_BELOW_IF_NARROW = ("arguments", "reason")
 
 
 def help_if_bare(context: typer.Context) -> None:
@@ -64,31 +68,28 @@ def print_csv(columns: Sequence[str], rows: Iterable[Record]) -> None:
 
 
 def print_table(rows: Iterable[Record], if_empty: str = "") -> None:
-    """The keys are its headings. It is wrapped for a terminal, but not for a pipe."""
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
+    """The keys are its headings. In a pipe, each row is one line."""
     rows = list(rows)
     if not rows:
-        print(if_empty, end=if_empty and "\n")
+        print(if_empty)
         return
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for heading in rows[0]:
-        counts = all(isinstance(row[heading], int | None) for row in rows)
-        right = heading.startswith("cost") or (counts and any(r[heading] is not None for r in rows))
-        table.add_column(
-            heading,
-            justify="right" if right else "left",
-            overflow="fold",
-            no_wrap=heading in _NEVER_WRAPPED,
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    cells = [{heading: _table_cell(value) for heading, value in row.items()} for row in rows]
+    cells.insert(0, {heading: heading for heading in rows[0]})
+    widths = {heading: max(cell_len(row[heading]) for row in cells) for heading in rows[0]}
+    too_wide = sum(widths.values()) + len(_GAP) * (len(widths) - 1) > room
+    below = [heading for heading in widths if too_wide and heading in _BELOW_IF_NARROW]
+    for heading in below:
+        del widths[heading]
+    if too_wide and "text" in widths:
+        widths["text"] += max(
+            20 - widths["text"], room - sum(len(_GAP) + w for w in widths.values())
         )
-    for row in rows:
-        table.add_row(*(Text(_table_cell(h, value)) for h, value in row.items()))
-    console = Console(width=shutil.get_terminal_size().columns if sys.stdout.isatty() else 10_000)
-    with console.capture() as rendered:
-        console.print(table)
-    print(*(line.rstrip() for line in rendered.get().splitlines()), sep="\n")
+    right = {h for h in widths if "cost" in h or any(isinstance(row[h], int) for row in rows)}
+    for row in cells:
+        print(_GAP.join(_fit(row[h], width, h in right) for h, width in widths.items()).rstrip())
+        for heading in below if row is not cells[0] else ():
+            print(textwrap.fill(row[heading], room, initial_indent=_GAP, subsequent_indent=_GAP))
 
 
 def dollars(known: float, unpriced: int) -> str:
@@ -120,12 +121,17 @@ def _csv_cell(value: object) -> object:
     return _FORMULA.sub(r"\1'", "\n".join(map(printable, lines)))
 
 
-def _table_cell(heading: str, value: object) -> str:
+def _table_cell(value: object) -> str:
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M:%S}"
     if isinstance(value, int):
         return f"{value:,}"
     text = "-" if value is None else str(value)
-    if len(text) > LONGEST_CELL and heading not in ("reason", *_NEVER_WRAPPED):
-        text = text[:LONGEST_CELL] + "..."
-    return printable(text)
+    return printable(text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]}...")
+
+
+def _fit(cell: str, width: int, right: bool) -> str:
+    spare = width - cell_len(cell)
+    if spare < 0:
+        return f"{set_cell_size(cell, width - 3)}..."
+    return " " * spare + cell if right else cell + " " * spare

@@ -17,7 +17,7 @@ from proxy import metrics
 from proxy.errors import SetupError
 from proxy.store.content import kept
 from proxy.store.database import Database
-from proxy.store.lane import PATIENCE, Lane, patiently
+from proxy.store.lane import CLOSING_SECONDS, PATIENCE, Lane, patiently
 from proxy.store.records import RequestRecord
 from proxy.store.retention import prune_audit_log
 from proxy.store.rows import write_records
@@ -34,7 +34,6 @@ BATCH_BYTES = 2 << 20
 ROW_BYTES = 1000  # about what a record or a message weighs without its text
 PRUNE_INTERVAL = 300
 REPORT_LOSS_SECONDS = 300
-CLOSING_SECONDS = 10
 
 
 class AuditLog:
@@ -88,8 +87,7 @@ class AuditLog:
         if self._gatherer.is_alive():
             self._gatherer.join()
         self._flush()
-        self._lane.submit(self._empty_spool)
-        self._lane.close(PATIENCE if self._lane.trouble else CLOSING_SECONDS)
+        self._lane.close(self._empty_spool)
         self._spool.close()
         if self._lost:
             log.error("%d audit records were lost in all", self._lost)

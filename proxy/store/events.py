@@ -48,7 +48,8 @@ def _of_chain(chain: list[Logged], heads: set[str]) -> Iterator[tuple[int, Event
         message = logged.message
         said: list[tuple[str, str | None, str]] = []
         if message.role == "tool":
-            tools = unanswered[message.call_id] or next(filter(None, unanswered.values()), None)
+            waiting = (tools for tools in unanswered.values() if tools)
+            tools = unanswered[message.call_id] or next(waiting, None)
             said.append(("result", tools.popleft() if tools else None, message.text))
         elif message.text or not message.calls:
             said.append((message.role, None, message.text))

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy.exc import DBAPIError
 
@@ -18,22 +18,30 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 PATIENCE = 1.0  # seconds that a request waits for the database
+CLOSING_SECONDS = 10
 CHORE_INTERVAL = 1.0
 CHORE_PAUSE = 0.02  # between the steps of a long chore, so that other writers get their turn
+
+
+class _Job(NamedTuple):
+    run: Callable[[], Any]
+    future: Future[Any]
+    start_by: float
 
 
 class Lane:
     """Runs jobs in order, and a chore every second, or at once again if it returns True.
 
     After a failure the lane has `trouble` and takes no jobs, until its chore succeeds. So only
-    the chore ever waits on a database that is known to be away.
+    the chore ever waits on a database that is known to be away. A job that nobody waits for any
+    more is not started, which bounds the queue when the database is only slow.
     """
 
     def __init__(self, name: str, chore: Callable[[], bool], threads: int = 1) -> None:
         self._name = name
         self._chore = chore
-        self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
-        self._jobs = queue.SimpleQueue()
+        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._last_job: Callable[[], object] | None = None
         self._failure: str | None = None
         self._busy_since: list[float | None] = [None] * threads
         self._starting = threading.Lock()
@@ -63,15 +71,18 @@ class Lane:
         if self.trouble:
             future.set_result(None)
         else:
-            self._jobs.put((job, future))
+            self._jobs.put(_Job(job, future, time.monotonic() + PATIENCE))
         return future
 
     async def run(self, job: Callable[[], T]) -> T | None:
         return await patiently(self.submit(job))
 
-    def close(self, seconds: float) -> None:
-        """Waits that long at most for the jobs that it has taken."""
-        deadline = time.monotonic() + seconds
+    def close(self, last_job: Callable[[], object] | None = None) -> None:
+        """Waits a while for the jobs that it has taken, and a last one that it tries in any case."""
+        deadline = time.monotonic() + (PATIENCE if self.trouble else CLOSING_SECONDS)
+        if last_job:
+            self._last_job = last_job
+            self.start()
         for _ in self._threads:
             self._jobs.put(None)
         for thread in self._threads:
@@ -85,14 +96,16 @@ class Lane:
                 more = self._attempt(self._chore, number)
                 chore_due = time.monotonic() + (CHORE_PAUSE if more else CHORE_INTERVAL)
             try:
-                item = self._jobs.get(timeout=max(0, chore_due - time.monotonic()))
+                job = self._jobs.get(timeout=max(0, chore_due - time.monotonic()))
             except queue.Empty:
                 continue
-            if item is None:
-                return
-            job, future = item
-            future.set_result(None if self._failure else self._attempt(job, number))
-            del item, job, future  # an idle thread would hold on to the last job's data
+            if job is None:
+                break
+            wanted = not self._failure and time.monotonic() < job.start_by
+            job.future.set_result(self._attempt(job.run, number) if wanted else None)
+            del job  # or an idle thread would hold on to its data
+        if self._last_job:
+            self._attempt(self._last_job, number)
 
     def _attempt(self, job: Callable[[], T], number: int) -> T | None:
         self._busy_since[number] = time.monotonic()

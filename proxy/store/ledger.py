@@ -22,7 +22,7 @@ from proxy import metrics
 from proxy.store import ledger_rows
 from proxy.store.content import MOST_TOKENS
 from proxy.store.database import Database
-from proxy.store.lane import PATIENCE, Lane
+from proxy.store.lane import Lane
 from proxy.store.ledger_rows import Changes, Checkpoint, Kept, Spending
 from proxy.store.records import LedgerEntry
 from proxy.store.retention import prune_ledger
@@ -35,7 +35,6 @@ STOP_SECONDS = 3600
 ENTRY_SECONDS = 31 * DAY  # from its last reading, give or take a day
 CHECKPOINT_SECONDS = 7 * DAY
 PRUNE_INTERVAL = 300
-CLOSING_SECONDS = 5
 LONGEST_KEY = 200
 
 REMEMBERED_KEYS = 10_000
@@ -134,10 +133,8 @@ class Ledger:
         return Spent(max(0, self._clock() - total.started_at), total.tokens, total.dollars)
 
     def close(self) -> None:
-        if self._unwritten:
-            self._writer.submit(self._flush)
-        self._writer.close(PATIENCE if self._writer.trouble else CLOSING_SECONDS)
-        self._reader.close(0 if self._reader.trouble else PATIENCE)
+        self._writer.close(self._flush if self._unwritten else None)
+        self._reader.close()
         left = self._unwritten
         self._lose(len(left.entries) + len(left.checkpoints) + len(left.spending))
 
@@ -187,8 +184,9 @@ class Ledger:
             changes, self._unwritten = self._unwritten, Changes()
         if not changes:
             return True
+        durable = any(kind != "name" for _, kind, _ in changes.entries)
         try:
-            with self._database.write(durable=bool(changes.entries)) as connection:
+            with self._database.write(durable=durable) as connection:
                 ledger_rows.write_changes(connection, changes)
         except (DataError, ValueError):  # trying these again would hold up all that follows
             self._lose(len(changes.entries) + len(changes.checkpoints) + len(changes.spending))

@@ -140,7 +140,7 @@ def read_checkpoint(
 
 def read_spending(connection: Connection, conversation: str) -> Spending | None:
     row = connection.execute(_SPENDING, {"id": conversation}).first()
-    return row and Spending(*row)
+    return Spending(*row) if row else None
 
 
 def _in_parts(keys: Sequence[str]) -> list[Sequence[str]]:

@@ -1,4 +1,4 @@
-"""A real Postgres server of the tests' own, on loopback."""
+"""A real Postgres server of the tests' own, on loopback, and fixtures for both databases."""
 
 import itertools
 import os
@@ -9,12 +9,15 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import psutil
 import psycopg
 import pytest
+
+from proxy.cli import app
+from proxy.store.database import Database
 
 PASSWORD = "pg-test-password"
 INSTALLED = (
@@ -139,3 +142,22 @@ def database_url(request, tmp_path, monkeypatch):
         return f"sqlite:///{tmp_path / 'loopfuse.db'}"
     monkeypatch.setenv("LOOPFUSE_SPOOL_DIR", str(tmp_path))
     return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def database(database_url):
+    with closing(Database(database_url)) as database:
+        database.upgrade()
+        yield database
+
+
+@pytest.fixture
+def command(database_url, capsys, monkeypatch):
+    """Runs `loopfuse` on that database in this process, and gives its `.out` and `.err`."""
+    monkeypatch.delenv("LOOPFUSE_CONFIG", raising=False)
+
+    def run(*arguments):
+        app([*map(str, arguments), "--database", database_url], standalone_mode=False)
+        return capsys.readouterr()
+
+    return run

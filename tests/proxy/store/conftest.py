@@ -10,13 +10,6 @@ from proxy.store.database import Database
 
 
 @pytest.fixture
-def database(database_url):
-    with closing(Database(database_url)) as database:
-        database.upgrade()
-        yield database
-
-
-@pytest.fixture
 def outage(database, request, monkeypatch):
     """Within it nothing can be written: SQLite is locked, or Postgres is stopped."""
     monkeypatch.setattr(lane, "CHORE_INTERVAL", 0.05)

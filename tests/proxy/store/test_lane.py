@@ -23,7 +23,7 @@ def test_after_a_failure_only_the_chore_tries_until_it_succeeds(monkeypatch):
     eventually(lambda: not lane.trouble)
     assert asyncio.run(lane.run(lambda: "again")) == "again"
     assert tried == []
-    lane.close(1)
+    lane.close()
 
 
 def test_only_the_first_job_waits_on_a_database_that_hangs():
@@ -34,4 +34,17 @@ def test_only_the_first_job_waits_on_a_database_that_hangs():
     assert lane.submit(answers.wait).done()
     answers.set()
     eventually(lambda: not lane.trouble)
-    lane.close(1)
+    lane.close()
+
+
+def test_a_job_that_waited_too_long_is_not_started_but_the_last_one_is(monkeypatch):
+    answers, started = threading.Event(), []
+    lane = Lane("test", lambda: False)
+    lane.submit(answers.wait)
+    monkeypatch.setattr(lane_module, "PATIENCE", 0)
+    late = lane.submit(lambda: started.append("late"))
+    answers.set()
+    assert late.result(30) is None
+    monkeypatch.undo()
+    lane.close(lambda: started.append("last"))
+    assert started == ["last"]

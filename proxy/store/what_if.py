@@ -1,0 +1,146 @@
+"""Judges a stored conversation again, under another policy."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct, convert
+
+from detectors.judge import Judge
+from detectors.messages import Message, Spent
+from detectors.replay import replay
+from proxy.store.queries import Conversation, Rows
+from proxy.store.records import Mode
+
+Verdict = Literal["pass", "nudge", "stop"]
+Change = Literal[
+    "now stopped", "now nudged", "no longer stopped", "no longer nudged", "same", "not judged"
+]
+Transcript = list[tuple[Message, datetime]]
+
+
+class WhatIf(Struct, kw_only=True):
+    id: str
+    team: str
+    model: str | None
+    change: Change = "not judged"
+    before: Verdict
+    now: Verdict | None = None
+    first_nudge: int | None = None
+    first_stop: int | None = None
+    reason: str | None = None
+    # What the conversation went on to use after the request that would be stopped.
+    requests_after: int = 0
+    tokens_after: int = 0
+    cost_after: float | None = 0  # None if any request's is unknown
+    known_cost_after: float = 0
+    unpriced_requests_after: int = 0
+
+
+class _Step(NamedTuple):
+    at: datetime
+    turn: int
+    reason: str
+
+
+def what_if(conversation: Conversation, judge: Judge, mode: Mode) -> WhatIf:
+    """A policy in shadow mode is compared with what shadow mode recorded, too."""
+    summary = conversation.summary
+    done = {row.kind for row in conversation.actions if mode == "shadow" or not row.shadow}
+    before = _gravest("stop" in done, "nudge" in done)
+    result = WhatIf(id=summary.id, team=summary.team, model=summary.model, before=before)
+    nudges, stops = [], []
+    if mode != "off":
+        result.reason = _lack(conversation)
+        if result.reason:
+            return result
+        for transcript in _transcripts(conversation):
+            nudge, stop = _judged(transcript, judge, conversation.requests)
+            nudges += [nudge] if nudge else []
+            stops += [stop] if stop else []
+    result.now = _gravest(bool(stops), bool(nudges))
+    result.change = _change(before, result.now)
+    if nudges:
+        _, result.first_nudge, result.reason = min(nudges)
+    if stops:
+        at, result.first_stop, result.reason = min(stops)
+        _add_spend(result, [row for row in conversation.requests if row.created_at > at])
+    return result
+
+
+def _lack(conversation: Conversation) -> str | None:
+    if not conversation.chains:
+        return "No messages are stored."
+    if any(each.content == "none" for chain in conversation.chains for each in chain):
+        return "It was stored with audit.content: none."
+    if any(chain[0].position for chain in conversation.chains):
+        return "Its beginning is not stored."
+    return None
+
+
+def _transcripts(conversation: Conversation) -> Iterator[Transcript]:
+    """Each chain, and what each withheld reply would have made of its chain."""
+    chains = conversation.chains
+    for chain in chains:
+        yield [(each.message, each.created_at) for each in chain]
+    heads = {row.id: row.head for row in conversation.requests}
+    for stop in conversation.actions:
+        if stop.withheld and not stop.shadow:
+            holding = (
+                c for c in chains if any(each.key == heads.get(stop.request_id) for each in c)
+            )
+            begun = [chain for chain in chains if chain[0].created_at <= stop.created_at]
+            chain = next(holding, (begun or chains)[-1])
+            before = [(each.message, each.created_at) for each in chain if each.turn < stop.turn]
+            yield [*before, (convert(stop.withheld, Message), stop.created_at)]
+
+
+def _judged(transcript: Transcript, judge: Judge, requests: Rows) -> list[_Step | None]:
+    """Its first nudge and its first stop."""
+    asked_at = [at for message, at in transcript if message.role == "assistant"]
+    last, last_at = transcript[-1]
+    if last.role != "assistant":  # after a reply, nobody asked for another turn
+        asked_at.append(last_at)
+    spent = _spent_by(asked_at, requests) if judge.needs_spent else ()
+    report = replay(judge, (message for message, _ in transcript), spent)
+    return [
+        None
+        if turn is None or turn >= len(asked_at)
+        else _Step(asked_at[turn], turn, report.reason)
+        for turn in (report.first_nudge, report.first_stop)
+    ]
+
+
+def _spent_by(moments: list[datetime], requests: Rows) -> list[Spent]:
+    times = [row.created_at for row in requests]
+    totals = [(0, 0.0)]
+    for row in requests:
+        tokens, dollars = totals[-1]
+        totals.append((tokens + _tokens(row), dollars + (row.cost or 0)))
+    began = times[0] if times else moments[0]
+    return [Spent((at - began).total_seconds(), *totals[bisect_left(times, at)]) for at in moments]
+
+
+def _add_spend(result: WhatIf, later: Rows) -> None:
+    result.requests_after = len(later)
+    result.tokens_after = sum(map(_tokens, later))
+    result.known_cost_after = sum(row.cost or 0 for row in later)
+    result.unpriced_requests_after = sum(row.cost is None for row in later)
+    result.cost_after = None if result.unpriced_requests_after else result.known_cost_after
+
+
+def _tokens(request: Any) -> int:
+    return int((request.input_tokens or 0) + (request.output_tokens or 0))
+
+
+def _gravest(stopped: bool, nudged: bool) -> Verdict:
+    return "stop" if stopped else "nudge" if nudged else "pass"
+
+
+def _change(before: Verdict, now: Verdict) -> Change:
+    if before == now:
+        return "same"
+    if "stop" in (before, now):
+        return "now stopped" if now == "stop" else "no longer stopped"
+    return "now nudged" if now == "nudge" else "no longer nudged"
