@@ -78,7 +78,7 @@ class Lane:
         return await patiently(self.submit(job))
 
     def close(self, last_job: Callable[[], object] | None = None) -> None:
-        """Waits a while for the jobs that it has taken, and a last one that it tries in any case."""
+        """Waits a while for its jobs, and for a last one that it tries in any case."""
         deadline = time.monotonic() + (PATIENCE if self.trouble else CLOSING_SECONDS)
         if last_job:
             self._last_job = last_job

@@ -19,9 +19,10 @@ from sqlalchemy.exc import DataError
 
 from detectors.messages import Spent
 from proxy import metrics
-from proxy.store import ledger_rows
+from proxy.store import ledger_rows, tables
 from proxy.store.content import MOST_TOKENS
 from proxy.store.database import Database
+from proxy.store.glance import Glance
 from proxy.store.lane import Lane
 from proxy.store.ledger_rows import Changes, Checkpoint, Kept, Spending
 from proxy.store.records import LedgerEntry
@@ -55,14 +56,16 @@ class Ledger:
         self._unwritten = Changes()
         self._lock = threading.Lock()
         self._prune_due = 0.0
+        self._glance = Glance(database.file)
         self._reader = Lane("ledger reads", self._probe, threads=3)
         self._writer = Lane("ledger writes", self._chore)
 
     async def read(self, keys: Sequence[str]) -> list[LedgerEntry]:
         """In the order of `keys`."""
         keys = list(keys)
-        for kept in await self._ask(lambda c: ledger_rows.read_entries(c, keys)) or ():
-            self._remember(kept)
+        if not self._glance.sees_none(tables.ledger, keys):
+            for kept in await self._ask(lambda c: ledger_rows.read_entries(c, keys)) or ():
+                self._remember(kept)
         return self.remembered(keys)
 
     def remembered(self, keys: Sequence[str]) -> list[LedgerEntry]:
@@ -100,7 +103,9 @@ class Ledger:
         now = self._clock()
         given = {_short(key): key for key in keys}
         # Even a key that we remember may have been given a new state by another replica.
-        stored = await self._ask(lambda c: ledger_rows.read_checkpoint(c, list(given), now))
+        stored = None
+        if not self._glance.sees_none(tables.ledger_links, list(given)):
+            stored = await self._ask(lambda c: ledger_rows.read_checkpoint(c, list(given), now))
         for short, key in given.items():
             saved = self._checkpoints.get(short)
             if stored and stored[0] == short and (not saved or self._all_written):
@@ -135,6 +140,7 @@ class Ledger:
     def close(self) -> None:
         self._writer.close(self._flush if self._unwritten else None)
         self._reader.close()
+        self._glance.close()
         left = self._unwritten
         self._lose(len(left.entries) + len(left.checkpoints) + len(left.spending))
 

@@ -1,5 +1,6 @@
 import asyncio
 import threading
+import time
 
 from proxy.store import lane as lane_module
 from proxy.store.lane import Lane
@@ -37,14 +38,13 @@ def test_only_the_first_job_waits_on_a_database_that_hangs():
     lane.close()
 
 
-def test_a_job_that_waited_too_long_is_not_started_but_the_last_one_is(monkeypatch):
+def test_a_job_that_waited_too_long_is_not_started_but_the_last_one_is():
     answers, started = threading.Event(), []
     lane = Lane("test", lambda: False)
     lane.submit(answers.wait)
-    monkeypatch.setattr(lane_module, "PATIENCE", 0)
     late = lane.submit(lambda: started.append("late"))
+    time.sleep(lane_module.PATIENCE)
     answers.set()
     assert late.result(30) is None
-    monkeypatch.undo()
     lane.close(lambda: started.append("last"))
     assert started == ["last"]
