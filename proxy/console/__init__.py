@@ -7,5 +7,5 @@ visit                   what one viewer may read and change; a release and a res
 schemas                 what comes back
 
 overview, nudge_effect, listings, recording, health, policies, exemption    fill those models
-timeline, differences, graph_layout, rendering, templates/                  draw them
+timeline, differences, graph_layout, rendering, filters, templates/         draw them
 """

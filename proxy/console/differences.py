@@ -9,9 +9,10 @@ from rapidfuzz.distance import Indel, Prefix
 
 _WORDS = re.compile(r"\w+(?:[-.:]\w+)*|\s+|.", re.DOTALL)
 _COMPARED = 4000  # characters, from the first difference on; the cost is quadratic
-_CONTEXT = 36
+_CONTEXT = 24
 _LONGEST_CHANGE = 160
 _MOST_CHANGES = 6
+_SLIGHT = 100  # characters removed and added
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ def differences(before: str, after: str) -> list[Piece]:
     """The first few changed words with a little context. Empty if the texts are equal."""
     if before == after:
         return []
-    start = max(Prefix.similarity(before, after) - 2 * _CONTEXT, 0)
+    start = max(Prefix.similarity(before, after) - 4 * _CONTEXT, 0)
     old, new = (_WORDS.findall(text[start : start + _COMPARED]) for text in (before, after))
     stretches = _stretches(old, new)
     pieces = [Piece("gap")] if start else []
@@ -40,6 +41,13 @@ def differences(before: str, after: str) -> list[Piece]:
     if changes > _MOST_CHANGES or max(len(before), len(after)) > start + _COMPARED:
         pieces.append(Piece("gap"))
     return [p for n, p in enumerate(pieces) if p.kind != "gap" or pieces[n - 1 : n] != [p]]
+
+
+def is_slight(before: str, after: str) -> bool:
+    """Whether the differences are few enough to take in at a glance, and more than spacing."""
+    start = Prefix.similarity(before, after)
+    old, new = ("".join(text[start : start + _COMPARED].split()) for text in (before, after))
+    return 0 < Indel.distance(old, new, score_cutoff=_SLIGHT) <= _SLIGHT
 
 
 def _stretches(old: list[str], new: list[str]) -> list[tuple[str, str]]:

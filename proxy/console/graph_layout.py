@@ -10,19 +10,19 @@ from dataclasses import dataclass, field
 from detectors.graph import Graph, Node
 
 WIDTH = 340
-LEFT, RIGHT = 76, 280  # the sides of every box
+LEFT, RIGHT = 70, 286  # the sides of every box
 BOX_HEIGHT = 38
 
 _PITCH = 60
 _MARGIN = 6
-_MOST_STATES = 9
+_MOST_STATES = 7
 _MOST_COUNTED_ARROWS = 16
 
 
 @dataclass
 class Box:
     y: int
-    state: Node | None  # None stands for several states that are not worth a box each
+    state: Node | None  # None stands for all the states that are not worth a box each
     turns: list[int] = field(default_factory=list)
 
 
@@ -48,13 +48,13 @@ class Drawing:
 def draw(graph: Graph) -> Drawing:
     shown = _worth_a_box(graph)
     boxes: list[Box] = []
-    rows = {}
-    for node in sorted(graph.nodes, key=lambda node: node.turns[0]):
+    rows: dict[str | None, int] = {}
+    for node in graph.nodes:
         state = node if node.id in shown else None
-        if state or not boxes or boxes[-1].state:
-            boxes.append(Box(_MARGIN + len(boxes) * _PITCH, state))
-        boxes[-1].turns += node.turns
-        rows[node.id] = len(boxes) - 1
+        row = rows[node.id] = rows.setdefault(state and state.id, len(boxes))
+        if row == len(boxes):
+            boxes.append(Box(_MARGIN + row * _PITCH, state))
+        boxes[row].turns += node.turns
 
     counts: Counter[tuple[int, int]] = Counter()
     looping = set()
@@ -75,7 +75,7 @@ def draw(graph: Graph) -> Drawing:
     return Drawing(boxes, sorted(arrows, key=lambda arrow: arrow.looping), height)
 
 
-def _worth_a_box(graph: Graph) -> set[object]:
+def _worth_a_box(graph: Graph) -> set[str]:
     nodes = list(graph.nodes)
     if len(nodes) > _MOST_STATES:
         nodes = [node for node in nodes if node.looping or len(node.turns) > 1] or nodes
@@ -91,10 +91,10 @@ def _route(source: int, target: int) -> tuple[str, tuple[float, float]]:
     start, end = source + BOX_HEIGHT / 2, target + BOX_HEIGHT / 2
     rows = abs(target - source) / _PITCH
     if target > source:
-        side, reach, start, end = RIGHT, 58 - 56 / rows, start + 6, end - 6
+        side, reach, start, end = RIGHT, 70 - 36 / rows, start + 6, end - 6
     elif target < source:
-        side, reach, start, end = LEFT, 46 / rows - 84, start - 6, end + 6
+        side, reach, start, end = LEFT, 42 / rows - 78, start - 6, end + 6
     else:
-        side, reach, start, end = RIGHT, 38, start - 11, end + 11
+        side, reach, start, end = RIGHT, 34, start - 11, end + 11
     path = f"M{side} {start}C{side + reach:.1f} {start} {side + reach:.1f} {end} {side} {end}"
     return path, (round(side + 0.75 * reach, 1), (start + end) / 2)

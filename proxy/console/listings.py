@@ -21,9 +21,10 @@ def conversations(connection: Connection, search: Search) -> Page[Listed]:
     openings = (
         select(messages.c.conversation_id, func.substr(messages.c.text, 1, _TASK_CHARACTERS))
         .where(messages.c.conversation_id.in_([row.id for row in found.rows]))
-        .where(messages.c.turn == -1, messages.c.role == "user")
-        .order_by(messages.c.created_at.desc(), messages.c.position)
+        .where(messages.c.turn <= 0, messages.c.role == "user")
+        .order_by(messages.c.turn.desc(), messages.c.created_at.desc(), messages.c.position)
     )
+    # The last row wins: the opening's last message, or the answer to an agent's greeting.
     tasks: dict[str, str | None] = {row[0]: row[1] for row in connection.execute(openings)}
     items = [Listed(**row._asdict(), task=tasks.get(row.id)) for row in found.rows]
     return Page(items=items, next_offset=_next_offset(search, found))

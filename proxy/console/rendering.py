@@ -1,10 +1,9 @@
-"""Templates, and how they write figures. A page is one response, with no script in it."""
+"""Fills the templates. A page is one response, with no script in it."""
 
 import base64
 import hashlib
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -14,7 +13,7 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from proxy.console.schemas import Spend
+from proxy.console.filters import FILTERS
 
 _HERE = Path(__file__).parent
 _STYLE = (_HERE / "console.css").read_text(encoding="utf-8")
@@ -59,38 +58,6 @@ def _visible(match: re.Match[str]) -> str:
     return chr(_CONTROL_PICTURES + code) if code < 0x20 else "\ufffd"
 
 
-def _line(text: str | None, longest: int = 160) -> str:
-    line = " ".join((text or "")[: 8 * longest].split())
-    return line if len(line) <= longest else f"{line[: longest - 1]}…"
-
-
-def _count(number: int, noun: str = "") -> str:
-    return f"{number:,} {noun}{'s' if noun and number != 1 else ''}".strip()
-
-
-def _cost(spend: Spend) -> str:
-    """Never zero for a cost that is unknown."""
-    dollars = spend.known_cost
-    if spend.unpriced_requests and not dollars:
-        return "unknown"
-    text = f"${dollars:,.2f}" if dollars >= 0.1 or not dollars else f"${dollars:.4f}"
-    text = "< $0.0001" if text == "$0.0000" else text
-    return f"≥ {text}" if spend.unpriced_requests and dollars >= 0.0001 else text
-
-
-def _tokens(spend: Spend) -> str:
-    tokens = spend.input_tokens + spend.output_tokens
-    return f"{tokens:,}" if tokens or not spend.unpriced_requests else "not reported"
-
-
-def _ago(moment: datetime) -> str:
-    seconds = (datetime.now(UTC) - moment).total_seconds()
-    for unit, length in (("d", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= length:
-            return f"{int(seconds // length)} {unit} ago"
-    return "just now"
-
-
 _environment = Environment(
     loader=FileSystemLoader(_HERE / "templates"),
     autoescape=True,
@@ -110,5 +77,5 @@ _environment.globals.update(
         None: "not sent: the upstream would not take it",
     },
 )
-_environment.filters.update(line=_line, counted=_count, cost=_cost, tokens=_tokens, ago=_ago)
+_environment.filters.update(FILTERS)
 _TEMPLATES = {name: _environment.get_template(name) for name in _environment.list_templates()}

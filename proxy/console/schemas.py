@@ -149,7 +149,7 @@ class Summary(Totals):
 
 class Listed(Summary):
     task: str | None = None
-    """How the last user message before the first turn begins."""
+    """How the user's request begins."""
 
 
 class Call(Shape):

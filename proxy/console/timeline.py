@@ -1,21 +1,22 @@
 """Lines up a conversation's repeats. Each repeated call gets a lane, a letter and a colour."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
 from detectors.texts import STOP_MARKER
-from proxy.console.differences import Piece, differences
+from proxy.console.differences import Piece, differences, is_slight
 from proxy.console.schemas import Action, Part, Turn
 
-LETTERS = "ABCDEFGH"
+LETTERS = "ABCDEF"
 TURNS_PER_PAGE = 500
 
 _SHORTEST_FOLD = 6
 _TURNS_NEVER_FOLDED = 30
 _TURNS_AROUND = 2
-_NAMES_ACROSS = 7
+_NAMES_ACROSS = 10
 
 
 @dataclass
@@ -51,14 +52,20 @@ class Row:
         return bool(self.turn and self.earlier) and _call(self.turn) == _call(self.earlier)
 
     @property
-    def same_result(self) -> bool:
-        return bool(self.turn and self.earlier) and _result(self.turn) == _result(self.earlier)
+    def both_answered(self) -> bool:
+        return all(turn and turn.answers for turn in (self.turn, self.earlier))
 
-    def differences(self) -> Iterator[tuple[str, list[Piece]]]:
+    @property
+    def same_result(self) -> bool:
+        return self.both_answered and _result(self.turn) == _result(self.earlier)
+
+    def differences(self, *, slight: bool = False) -> Iterator[tuple[str, list[Piece]]]:
         if self.turn and self.earlier:
-            for name, text in (("call", call_text), ("result", result_text)):
-                if pieces := differences(text(self.earlier), text(self.turn)):
-                    yield name, pieces
+            compared = [("call", _call_text), ("result", _result_text)]
+            for name, text in compared if self.both_answered else compared[:1]:
+                before, after = text(self.earlier), text(self.turn)
+                if is_slight(before, after) if slight else before != after:
+                    yield name, differences(before, after)
 
 
 @dataclass
@@ -76,18 +83,21 @@ class Timeline:
         step = next((s for s in (1, 2, 5, 10, 20, 50) if last - first <= 12 * s), 100)
         return [turn for turn in range(first, last + 1) if turn % step == 0]
 
-    def flags(self) -> Iterator[tuple[int, Action, bool]]:
-        """Each nudge and stop on the map, and whether there is room to name it. Stops go first."""
-        events = [event.action for row in self.rows for event in row.events]
-        room = len(self.rows) / _NAMES_ACROSS
-        named: list[int] = []
-        for action in sorted(events, key=lambda action: action.kind != "stop"):
-            fits = all(abs(action.turn - other) >= room for other in named)
-            named += [action.turn] * fits
-            yield action.turn, action, fits
+    def flags(self) -> Iterator[tuple[Action, bool]]:
+        """Each nudge and stop on the map, and whether there is room for its name."""
+        named = {"nudge": -math.inf, "stop": -math.inf}
+        for action in (event.action for row in self.rows for event in row.events):
+            fits = action.turn - named[action.kind] >= len(self.rows) / _NAMES_ACROSS
+            if fits:
+                named[action.kind] = action.turn
+            yield action, fits
 
     def lane_of(self, turns: Collection[int]) -> Lane | None:
         return next((lane for lane in self.lanes if lane.turns[0].turn in turns), None)
+
+    def lane_blocked_by(self, stop: Action) -> Lane | None:
+        made = (lane for lane in self.lanes for turn in lane.turns if turn.calls == stop.blocked)
+        return next(made, None) if stop.blocked and stop.blocked[0].arguments else None
 
     def loops(self) -> list[tuple[int, int]]:
         """The first turn and the length of each stretch of looping turns."""
@@ -132,7 +142,7 @@ def timeline(part: Part, page: int) -> Timeline:
     shown = [row for number, row in sorted(rows.items()) if page_of(number) == page]
     repeated = [turns for turns in groups.values() if len(turns) > 1]
     on_page = [[turn for turn in turns if page_of(turn.turn) == page] for turns in repeated]
-    on_page.sort(key=lambda turns: (-sum(t.turn in looping for t in turns), -len(turns)))
+    on_page.sort(key=lambda turns: _interest([rows[turn.turn] for turn in turns]), reverse=True)
     chosen = sorted(filter(None, on_page[: len(LETTERS)]), key=lambda turns: turns[0].turn)
     lanes = [Lane(number, turns) for number, turns in enumerate(chosen)]
     for lane in lanes:
@@ -145,11 +155,11 @@ def page_of(turn: int) -> int:
     return turn // TURNS_PER_PAGE
 
 
-def call_text(turn: Turn) -> str:
+def _call_text(turn: Turn) -> str:
     return "\n".join(f"{call.tool} {call.arguments or ''}" for call in turn.calls) or turn.text
 
 
-def result_text(turn: Turn) -> str:
+def _result_text(turn: Turn) -> str:
     return "\n".join(answer.text for answer in turn.answers)
 
 
@@ -158,7 +168,11 @@ def _call(turn: Turn | None) -> str | None:
 
 
 def _result(turn: Turn | None) -> str | None:
-    return turn and (turn.result_fingerprint or result_text(turn))
+    return turn and (turn.result_fingerprint or _result_text(turn))
+
+
+def _interest(rows: list[Row]) -> tuple[int, int, int]:
+    return sum(row.looping for row in rows), sum(row.same_result for row in rows), len(rows)
 
 
 def _looping(row: Row) -> bool:

@@ -1,0 +1,68 @@
+"""How the templates write texts and figures."""
+
+import json
+import re
+from datetime import UTC, datetime
+
+from markupsafe import Markup
+
+from proxy.console.schemas import Spend
+
+_LONGEST_PARSED = 20_000
+_FOLDERS = re.compile(r"(?<![\w/:.-])(?:/[\w.-]+){2,}(?=/)")
+
+
+def line(text: str | None, longest: int = 160) -> str:
+    line = " ".join((text or "")[: 8 * longest].split())
+    return line if len(line) <= longest else f"{line[: longest - 1]}…"
+
+
+def counted(number: int, noun: str = "") -> str:
+    return f"{number:,} {noun}{'s' if noun and number != 1 else ''}".strip()
+
+
+def cost(spend: Spend) -> str:
+    """Never zero for a cost that is unknown."""
+    dollars = spend.known_cost
+    if spend.unpriced_requests and not dollars:
+        return "unknown"
+    text = f"${dollars:,.2f}" if dollars >= 0.1 or not dollars else f"${dollars:.4f}"
+    text = "< $0.0001" if text == "$0.0000" else text
+    return f"≥ {text}" if spend.unpriced_requests and dollars >= 0.0001 else text
+
+
+def tokens(spend: Spend) -> str:
+    tokens = spend.input_tokens + spend.output_tokens
+    return f"{tokens:,}" if tokens or not spend.unpriced_requests else "not reported"
+
+
+def ago(moment: datetime) -> str:
+    seconds = (datetime.now(UTC) - moment).total_seconds()
+    for unit, length in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= length:
+            return f"{int(seconds // length)} {unit} ago"
+    return "just now"
+
+
+def gist(arguments: str | None, longest: int = 160) -> str:
+    """What tells one call from another, less the JSON and the folders that they all share."""
+    text = (arguments or "")[:_LONGEST_PARSED]
+    try:
+        fields = json.loads(text).items()
+        text = " · ".join(
+            value if isinstance(value, str) else f"{name}={json.dumps(value, ensure_ascii=False)}"
+            for name, value in fields
+            if value not in ("", None)
+        )
+    except (ValueError, AttributeError, RecursionError):
+        pass  # not an object, so it is shown as written
+    return line(_FOLDERS.sub("…", text[: 8 * longest]), longest)
+
+
+def prose(text: str, longest: int = 400) -> Markup:
+    """One of our sentences, with what it has in backticks as code."""
+    pieces = enumerate(line(text, longest).split("`"))
+    return Markup().join(Markup("<code>%s</code>") % each if n % 2 else each for n, each in pieces)
+
+
+FILTERS = {each.__name__: each for each in (line, gist, prose, counted, cost, tokens, ago)}
