@@ -115,6 +115,15 @@ detectors:
     arguments: [path, file_path, filepath, file, filename, file_name, target_file, target,
                 notebook_path, absolute_path, url, uri]
 
+  # Rejected edits, known errors and re-reading, dense in the window. A second look counts half.
+  wasted_turns:
+    enabled: true
+    nudge_at: 5
+    stop_at: 8
+    patient: true
+    adaptive: true
+    window: 20
+
   # Talk that goes nowhere. Counts turns.
   stagnation:
     enabled: true
@@ -163,7 +172,9 @@ masks:
 
 patience:
   # A repeated success gets this many times the thresholds of a repeated error.
-  success: 1.3
+  success: 1.15
+  # A deed that is only acknowledged, like a key press, may have an effect each time.
+  acknowledged: 1.6
   # A loop that sleeps, backs off or is told to retry gets these, counted in polls.
   waiting: {nudge_at: 8, stop_at: 60}
   # A clock in a prompt or result that has moved this far shows a schedule or a wait.

@@ -1,6 +1,5 @@
 """Runs the detectors over a history, and turns the loops they see into findings."""
 
-import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -16,6 +15,7 @@ from detectors import (
     same_target,
     similar,
     stagnation,
+    wasted_turns,
 )
 from detectors.findings import Finding, Level
 from detectors.hashing import shown
@@ -36,6 +36,7 @@ DETECTORS: dict[str, Detect] = {
     "same_error": same_error.detect,
     "similar": similar.detect,
     "same_target": same_target.detect,
+    "wasted_turns": wasted_turns.detect,
     "stagnation": stagnation.detect,
 }
 
@@ -103,9 +104,10 @@ def _gravest_loops(
                     continue
                 if tool and tool.detectors is not detectors and tool.detectors != detectors:
                     waiting.append(tool.detectors)
-                elif level := level_of(loop, own, settings, calls):
-                    if name not in gravest or _rank(level, loop) > _rank(*gravest[name]):
-                        gravest[name] = level, loop
+                    continue
+                level = level_of(loop, own, settings, calls)
+                if level and (name not in gravest or _rank(level, loop) > _rank(*gravest[name])):
+                    gravest[name] = level, loop
     for name, (level, loop) in gravest.items():
         yield name, level, loop
 
@@ -131,7 +133,7 @@ def _finding(name: str, level: Level, loop: Loop) -> Finding:
         turns=tuple(turn.number for turn in loop.turns[-_MOST_TURNS_SHOWN:]),
         since=loop.turns[0].number,
         fingerprint=shown(loop.fingerprint),
-        count=len(loop.turns) if loop.stride == 1 else math.floor(loop.count + 1e-9),
+        count=loop.laps or len(loop.turns),
         reason=loop.reason,
         advice=loop.advice,
     )

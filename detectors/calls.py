@@ -28,16 +28,19 @@ _BESIDE_A_COMMAND = {"description", "summary", "comment", "note", "title", "anal
 _COMMANDS = ("command", "cmd", "commands", "script", "code", "input", "keystrokes")
 _NEW_CONTENT = re.compile(r"^(new|replace|patch|diff|edit|insert)|contents?$|file_text|_edit$")
 _EDITING_TOOL = re.compile(r"(?<![a-z])(edit|write|patch|replace|insert|append)(?![a-z])")
+_LOOKS = {"view", "read", "show", "list", "open", "search", "find", "get"}
 _EDITING_COMMAND = compiled(
     r"\b(sed|perl) +(-\w+ +)*-\w*i|\b(cat|echo|printf)\b[^\n|;&]*[^2&\n]>>? *([^&/\s]|/[^d])"
     r"|\bcat *>|\b(tee|patch|apply_patch|applypatch) |\bgit (apply|checkout|restore|stash|reset)\b"
     r"|\.write(_text|lines)?\(|^edit \d|<<<<<<< SEARCH|\*\*\* (Update|Add) File"
 )
+_OVERWRITING_COMMAND = compiled(r"\bcat\b[^\n>]*>[^>&]")
+_IN_PART = re.compile(r"append|insert|add|old|line|range|offset|patch|diff|cell")
 _SLEEP = r"(\w+\.)?(sleep|Start-Sleep)[ (]+(-\w+ )?\$?[\w.]+\)?"
 _SLEEPS = compiled(rf"\b{_SLEEP}|--(wait|watch)\b|(^|[;&] *)wait\b")
 _ONLY_SLEEPS = re.compile(rf"(import time[;\s]+)?{_SLEEP}")
 _WAITING_TOOL = re.compile(r"(?<![a-z])(a?wait|sleep|pause|delay)(?![a-z])")
-_WAITING_ARGUMENT = re.compile(r"wait|sleep|delay|block|yield|long_?poll|backoff")
+_WAITING_ARGUMENT = re.compile(r"wait|sleep|delay|block(ing)?$|long_?poll|backoff")
 _DOES_NOTHING = re.compile(r"(true|:|(echo|printf|print)\b[^>|;&$`\n]*|#[^\n]*)")
 _PATH = re.compile(r"(?<![\w./-])[\w./-]{0,200}\w\.[A-Za-z]{1,5}\b(?![(.])")
 _SPECIFIC = re.compile(r"[\d/@_]|\w[.-]\w")
@@ -53,12 +56,14 @@ def read_call(call: Call, tool: ToolSettings, masker: Masker, embed: Embedder | 
     arguments = _without_commentary(given, spelled, tool.ignore_args)
     command = next((" ".join(_texts(arguments[key])) for key in _COMMANDS if key in arguments), "")
     command = command.strip()
-    action = f"{spelled} {arguments.get('action', '')!s:.20} {command if command.isalpha() else ''}"
-    edits = _edits(action, arguments, command)
+    # A tool may hold several, as an editor does that also views: then the argument says which.
+    verb = str(arguments.get("action", command))[:40].lower()
+    verb = verb if verb.isidentifier() else ""
+    action = f"{spelled} {verb}"
+    edits = verb not in _LOOKS and _edits(action, arguments, command)
     pairs = [masker.arguments(_written(key, value, edits)) for key, value in arguments.items()]
-    texts = [
-        masker.arguments(utf8(text[:_READ])).decode(errors="ignore") for text in _texts(arguments)
-    ]
+    written = (masker.arguments(utf8(text[:_READ])) for text in _texts(arguments))
+    texts = [text.decode(errors="ignore") for text in written]
     text = " ".join(texts)[:_READ]
     words = words_of(text)
     identity = digest(name + b"\0".join(sorted(pairs)))
@@ -76,6 +81,7 @@ def read_call(call: Call, tool: ToolSettings, masker: Masker, embed: Embedder | 
         vector=embed(text) if embed else b"",
         exempt=tool.exempt,
         edits=edits,
+        overwrites=edits and _overwrites(action, arguments, command),
         pauses=bool(_ONLY_SLEEPS.fullmatch(command[:80]))
         or (waiting_tool and "_" not in spelled and not any(map(str.isalpha, words))),
         idles=len(command) < 300 and bool(_DOES_NOTHING.fullmatch(command)),
@@ -167,6 +173,17 @@ def _edits(action: str, arguments: dict[str, Any], command: str) -> bool:
         _EDITING_TOOL.search(action)
         or any(value and _NEW_CONTENT.search(key.lower()) for key, value in arguments.items())
         or (command and _EDITING_COMMAND.search(utf8(command)))
+    )
+
+
+def _overwrites(action: str, arguments: dict[str, Any], command: str) -> bool:
+    names = " ".join(arguments).lower()
+    if _IN_PART.search(f"{action} {names} {arguments.get('mode', '')!s:.20}"):
+        return False
+    return (
+        "content" in names
+        or "file_text" in names
+        or bool(_OVERWRITING_COMMAND.search(utf8(command[:400])))
     )
 
 

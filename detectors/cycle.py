@@ -30,6 +30,7 @@ def detect(history: History, settings: Cycle) -> Loop | None:
         turns=turns,
         count=length / period,
         stride=1 / period,
+        laps=length // period,
         tool=tools[0],
         fingerprint=min(keys[:period]),
         reason=f"The agent went {length // period} times round the same "

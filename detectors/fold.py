@@ -8,7 +8,7 @@ from detectors import novelty, talk
 from detectors.assessment import Assessment, assess
 from detectors.degenerate_output import OutputWatch
 from detectors.findings import Level
-from detectors.hashing import meaningful, mixed, utf8, words_of
+from detectors.hashing import meaningful, mixed, utf8, with_media, words_of
 from detectors.history import thinned
 from detectors.masks import clock_in
 from detectors.messages import Message
@@ -21,6 +21,7 @@ RECENT_CALLS = 10
 _MOST_HEARD = 64
 _STOP_WITHIN = 1 << 16  # characters from either end of a message where our stop is looked for
 _CAPTION = 200
+_MOST_THINGS = 50
 
 
 class Fold:
@@ -94,8 +95,8 @@ class Fold:
         opened = state.open
         if opened is None:
             return True
-        if not opened.turn.steps:  # an action in a form that we can't read
-            self._prod(state, opened, talk.prompt_key(message.text, self._reader.masker))
+        if not opened.turn.steps:  # it answers a call that we can't see, which may well be new
+            self.forget(state)
             return True
         wanted = id_key(message.call_id)
         steps = list(opened.turn.steps)
@@ -117,9 +118,12 @@ class Fold:
                 waits=more.waits,
                 broken_rules=tuple(dict.fromkeys(more.broken_rules)),
             )
+        goal = opened.turn.goal
+        if steps[index].acknowledges and state.things_asked <= _MOST_THINGS:
+            goal = max(goal, state.things_asked)  # "start 12 workers"
         state.open = replace(
             opened,
-            turn=replace(opened.turn, steps=tuple(steps)),
+            turn=replace(opened.turn, steps=tuple(steps), goal=goal),
             unanswered=tuple(i for i in opened.unanswered if i != index),
         )
         return True
@@ -137,22 +141,35 @@ class Fold:
             return False
         if opened and opened.turn.steps and message.media and len(text) < _CAPTION:
             return self._result(state, message)
-        key = mixed(talk.prompt_key(text, self._reader.masker), *(m % 2**64 for m in message.media))
-        known, scheduled = key in state.heard, self._clock_moved(state, text)
-        state.heard = (*(other for other in state.heard if other != key), key)[-_MOST_HEARD:]
-        courteous = bool(opened and opened.courteous and talk.only_courtesy(text))
-        state.courtesies = state.courtesies + 1 if courteous else 0
-        underway = bool(opened or state.past) and not state.halted
-        if (known and not scheduled) or (not known and underway and talk.from_harness(text)):
-            if opened and not opened.turn.steps:
-                self._prod(state, opened, key)
-            return False
-        self._person(state, text)
-        return True
+        return self._words(state, message)
 
-    def _prod(self, state: State, opened: Open, key: int) -> None:
+    def _words(self, state: State, message: Message) -> bool:
+        """A user message that is no result: a person's, or a machine's prod."""
+        opened, words = state.open, talk.without_notes(message.text)
+        if not words and not message.media and opened and opened.turn.steps:
+            return False
+        key = talk.prompt_key(words or message.text, self._reader.masker)
+        key = with_media(key, message.media)
+        known, latest = key in state.heard, state.heard[-1:] == (key,)
+        scheduled = self._clock_moved(state, message.text)
+        state.heard = (*(other for other in state.heard if other != key), key)[-_MOST_HEARD:]
+        courteous = bool(opened and opened.courteous and talk.only_courtesy(words))
+        state.courtesies = state.courtesies + 1 if courteous else 0
+        compacts = bool(opened or state.past) and not state.halted and talk.compacts(words)
+        if not compacts and (scheduled or not known):
+            self._person(state, words)
+            return True
+        if compacts:
+            state.seen = b""  # the agent has lost what it read
+        if opened and not opened.turn.steps:
+            self._prod(state, opened, key, asked_again=not (latest or compacts))
+        return compacts and not known
+
+    def _prod(self, state: State, opened: Open, key: int, asked_again: bool = False) -> None:
         if not opened.replied_to:
-            turn = replace(opened.turn, prod=key, courtesies=state.courtesies)
+            turn = replace(
+                opened.turn, prod=key, asked_again=asked_again, courtesies=state.courtesies
+            )
             state.open = replace(opened, turn=turn, replied_to=True)
 
     def _person(self, state: State, text: str) -> None:
@@ -200,4 +217,5 @@ def _spans(settings: Settings) -> tuple[int, int]:
         detail += [d.similar.window, thoughts]
         memory += [repeats, laps * d.cycle.max_period, d.repeat.window or 0]
         memory += [d.no_progress.window, d.same_error.window, d.same_target.window]
+        memory += [d.wasted_turns.window, 2 * repeats]
     return min(max(memory + detail), MOST_TURNS), max(detail)

@@ -32,6 +32,10 @@ def mixed(*parts: int) -> int:
     return digest(array("Q", parts).tobytes())
 
 
+def with_media(key: int, media: tuple[int, ...]) -> int:
+    return mixed(key, *(item % (1 << 64) for item in media)) if media else key
+
+
 def shown(fingerprint: int) -> str:
     return f"{fingerprint:015x}"[:12]
 

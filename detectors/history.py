@@ -9,6 +9,7 @@ from detectors.settings import Settings
 from detectors.similar import state_of
 from detectors.tools import ToolSettings
 from detectors.turns import Step, Turn
+from detectors.wasted_turns import waste_of
 
 _MOST_STEPS = 8  # of one turn that are kept apart; the last stands for any more
 _NEWSWORTHY_WORDS = 8
@@ -19,10 +20,8 @@ def placed(
 ) -> Turn:
     quiet = past[-1].quiet + 1 if past else 0
     if not turn.steps:
-        same = (
-            t for t in reversed(past) if not t.steps and (t.said, t.prod) == (turn.said, turn.prod)
-        )
-        times = next((earlier.times + 1 for earlier in same), 1)
+        talk = (t for t in reversed(past) if t.said == turn.said and not t.steps)
+        times = next((earlier.times + 1 for earlier in talk if earlier.prod == turn.prod), 1)
         news = times == 1 and turn.new_words >= _NEWSWORTHY_WORDS
         return replace(turn, times=times, quiet=0 if news else quiet)
     steps = [
@@ -33,36 +32,48 @@ def placed(
     acts = [step for step in steps if not step.pauses] or steps
     times = 1 if any(step.exempt for step in acts) else min(step.times for step in acts)
     news = times == 1 and not all(step.pauses for step in acts)
-    return replace(turn, steps=tuple(steps), times=times, quiet=0 if news else quiet)
+    return replace(
+        turn,
+        steps=tuple(steps),
+        times=times,
+        quiet=0 if news else quiet,
+        waste=waste_of(steps, past),
+    )
 
 
 def thinned(turn: Turn) -> Turn:
     """Without what only the comparison of recent turns needs."""
     steps = tuple(
-        replace(step, words=b"", arguments=b"", vector=b"", wording=0, specifics=0)
-        for step in turn.steps
+        replace(step, words=b"", arguments=b"", vector=b"", wording=0) for step in turn.steps
     )
     return replace(turn, steps=steps, phrases=b"", vector=b"")
 
 
 def _placed_step(step: Step, past: Sequence[Turn], settings: Settings, state: int) -> Step:
-    call, result = step.call, step.result
-    for turn in reversed(past):
-        for earlier in turn.steps:
-            if earlier.call == call and earlier.result == result:
-                moved = abs(step.clock - earlier.clock) if step.clock and earlier.clock else 0
-                waits = step.waits or moved >= settings.patience.schedule_seconds
-                return replace(step, state=state, times=earlier.times + 1, waits=waits)
-    return replace(step, state=state)
+    call = step.call
+    made = [(turn, other) for turn in past for other in turn.steps if other.call == call]
+    failures = [other.failures for _, other in made if other.failures]
+    improves = bool(failures) and (step.passes or 0 < step.failures < min(failures))
+    for turn, earlier in reversed(made):
+        if earlier.result == step.result:
+            moved = abs(step.clock - earlier.clock) if step.clock and earlier.clock else 0
+            since = (other for t in past if t.number >= turn.number for other in t.steps)
+            return replace(
+                step,
+                state=state,
+                times=earlier.times + 1,
+                waits=step.waits or moved >= settings.patience.schedule_seconds,
+                rechecks=any(other.changes and other is not earlier for other in since),
+            )
+    return replace(step, state=state, improves=improves)
 
 
 def _distinct(steps: tuple[Step, ...]) -> Sequence[Step]:
     """A batch's steps, each once, in an order that doesn't depend on the model's."""
     if len(steps) == 1:
         return steps
-    judged = [
-        step for step in steps if not step.exempt or step.broken_rules or step.edits or step.waits
-    ]
+    # Beside other calls, an exempt one matters only as a reason to go on, or to a rule.
+    judged = [s for s in steps if not s.exempt or s.edits or s.waits or s.broken_rules]
     unique = {(step.call, step.result): step for step in reversed(judged or steps)}
     ordered = [unique[key] for key in sorted(unique)]
     if len(ordered) <= _MOST_STEPS:
@@ -78,5 +89,6 @@ def _distinct(steps: tuple[Step, ...]) -> Sequence[Step]:
         edits=any(step.edits for step in rest),
         waits=any(step.waits for step in rest),
         new_lines=sum(step.new_lines for step in rest),
+        broken_rules=tuple(sorted({key for step in rest for key in step.broken_rules})),
     )
     return [*kept, together]

@@ -104,9 +104,12 @@ def stopped_before(finding: Finding, entries: Sequence[Entry]) -> bool:
 
 
 def _gravest_first(findings: Sequence[Finding], entries: Sequence[Entry]) -> list[Finding]:
-    """Leaves out the loops that an operator has released."""
+    """Leaves out the loops that an operator has released, also when they begin again."""
     released = max((entry.turn for entry in entries if entry.kind == "release"), default=-1)
-    return sorted((f for f in findings if f.since > released), key=lambda f: -f.level)
+    stops = (e.finding for e in entries if e.kind == "stop" and e.turn <= released)
+    pardoned = {stop.fingerprint for stop in stops if stop and not stop.stands_alone}
+    left = (f for f in findings if f.since > released and f.fingerprint not in pardoned)
+    return sorted(left, key=lambda f: -f.level)
 
 
 def _standing_stops(place: Place, entries: Sequence[Entry]) -> list[Entry]:

@@ -16,6 +16,7 @@ class Loop(Struct, frozen=True, kw_only=True):
     turns: Sequence[Turn]  # the evidence, oldest first
     count: float  # what is held against the thresholds
     stride: float = 1  # what one more such turn adds to it
+    laps: int = 0  # the count to report, if it isn't the number of turns
     tool: str | None
     fingerprint: int
     reason: str
@@ -45,10 +46,12 @@ def failing(turns: Sequence[Turn]) -> bool:
 
 
 def waiting(turns: Sequence[Turn]) -> bool:
-    """Whether these turns wait all along, and didn't just sleep once."""
-    waits = sum(any(step.waits for step in turn.steps) for turn in turns)
-    distinct = len({signature(turn, "call") for turn in turns if not _pauses(turn)})
-    return waits > 0 and 2 * waits * max(distinct, 1) >= len(turns) - waits
+    """Whether these turns wait all along or have just begun to, rather than slept once."""
+    waits = [turn.asked_again or any(step.waits for step in turn.steps) for turn in turns]
+    if not any(waits):
+        return False
+    lap = len({signature(turn, "call") for turn in turns if not _pauses(turn)}) + 1
+    return any(waits[-lap:]) or 2 * lap * sum(waits) >= len(turns) + lap
 
 
 def _pauses(turn: Turn) -> bool:
@@ -77,7 +80,9 @@ def _thresholds(
         reached = [stage for stage in settings.adaptive if stage.from_calls <= calls]
         factor = max(reached, key=lambda stage: stage.from_calls).factor if reached else 1.0
     if detector.patient and not loop.failing:
-        factor *= settings.patience.success
+        steps = [step for turn in loop.turns for step in turn.steps]
+        acknowledged = bool(steps) and all(step.acknowledges for step in steps)
+        factor *= settings.patience.acknowledged if acknowledged else settings.patience.success
     nudge_at, stop_at = (_scaled(limit, factor) for limit in (detector.nudge_at, detector.stop_at))
     if not detector.patient:
         return nudge_at, stop_at

@@ -3,10 +3,12 @@
 import re
 from itertools import islice
 
-from detectors.patterns import Compiled, compiled
+from detectors.patterns import Compiled, compiled, reach, users_pattern
 from detectors.settings import Masks
 
-MOST_MATCHES = 400  # of one pattern in one text, which bounds the time that masking takes
+_MOST_MATCHES = 400  # of one pattern in one text, which bounds the time that masking takes
+_OWN_REACH = 16384
+_PIECES = re.compile(rb"(?s).{1,1024}\Z|.{1,1024}\n|.{1,1024}[ ,]|.{1,1024}")
 
 _UUID = r"(?i:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})"
 _TIME = r"\d\d?:\d\d:\d\d([.,]\d+)?( ?[AP]M)?(Z| ?[+-]\d\d:?\d\d)?"
@@ -52,11 +54,10 @@ class Masker:
         noise += _DURATIONS * masks.durations
         self._noise = compiled("|".join(noise)) if noise else None
         self._tokens = compiled(_TOKENS) if masks.hashes else None
-        self._own = [compiled(pattern) for pattern in masks.patterns]
+        self._own = [users_pattern(pattern) for pattern in masks.patterns]
         self._masks = masks
 
-    def result(self, text: bytes) -> bytes:
-        text = self.text(text)
+    def receipt(self, text: bytes) -> bytes:
         is_receipt = self._masks.receipts and len(text) < _RECEIPT_BYTES and _RECEIPT.search(text)
         return blanked(_SERIAL, text) if is_receipt and not _PROGRESS.search(text) else text
 
@@ -71,18 +72,26 @@ class Masker:
 
     def _without_own(self, text: bytes) -> bytes:
         for pattern in self._own:
-            text = blanked(pattern, text)
+            end = min(reach(pattern) // len(self._own), _OWN_REACH)
+            text = _blanked_in_pieces(pattern, text[:end]) + text[end:]
         return text
 
 
-def blanked(pattern: Compiled, text: bytes, only: re.Pattern[bytes] | None = None) -> bytes:
+def blanked(
+    pattern: Compiled, text: bytes, only: re.Pattern[bytes] | None = None, most: int = _MOST_MATCHES
+) -> bytes:
     kept, end = [], 0
-    for match in islice(pattern.finditer(text), MOST_MATCHES):
+    for match in islice(pattern.finditer(text), most):
         start, stop = match.span()
         if start < stop and (only is None or only.search(text, start, stop)):
             kept.append(text[end:start])
             end = stop
     return b"~".join([*kept, text[end:]]) if kept else text
+
+
+def _blanked_in_pieces(pattern: Compiled, text: bytes) -> bytes:
+    """Each match may cost a search to the end of the text, so the texts are kept short."""
+    return b"".join(blanked(pattern, piece, most=64) for piece in _PIECES.findall(text))
 
 
 def clock_in(text: bytes) -> int:

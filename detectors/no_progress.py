@@ -9,13 +9,13 @@ from collections import Counter
 from detectors.loops import Loop, failing, named, waiting
 from detectors.settings import NoProgress
 from detectors.turns import History, Step, Turn, signature
+from detectors.wasted_turns import SECOND_LOOK
 
 ADVICE = "Doing it again won't change the result. Use what you already have, or try another way."
 ERROR_ADVICE = "Read the error and remove its cause before you try again, or try another way."
 WAIT_ADVICE = "If you are waiting, wait longer between checks, and make sure it is still alive."
 TALK_ADVICE = "If the task is done, say so and end. If it isn't, take the next concrete step."
 
-_SECOND_LOOK = 1 / 3  # what it counts to go back to something once
 _SUBSTANTIAL_LINES = 5
 
 
@@ -30,13 +30,11 @@ def detect(history: History, settings: NoProgress) -> list[Loop]:
 def _stretch(history: History) -> Loop | None:
     """Turn after turn, each a repeat of an earlier one."""
     last = history[-1]
-    if not last.quiet:
+    if not last.quiet or last.times == 1 or not last.answered:
         return None
     stretch = history[-last.quiet - 1 :]
     repeats = [turn for turn in stretch[1:] if turn.times > 1 and turn.answered]
     acts = [turn for turn in repeats if not all(step.pauses for step in turn.steps)] or repeats
-    if not acts or not (last.answered or last.times == 1):
-        return None
     keys = Counter(signature(turn, "call_and_result") for turn in acts)
     key = keys.most_common(1)[0][0]
     subject = next(turn for turn in reversed(acts) if signature(turn, "call_and_result") == key)
@@ -49,15 +47,15 @@ def _stretch(history: History) -> Loop | None:
     elif len(keys) == 1:
         count = len(acts) + 1
     else:
-        count = 1 + sum(1 if turn.times > 2 else _SECOND_LOOK for turn in acts)
+        count = 1 + sum(1 if turn.times > 2 else SECOND_LOOK for turn in acts)
     known = {step.call for turn in stretch for step in turn.steps}
     replies = {turn.said for turn in stretch if not turn.steps}
     opening = [stretch[0]] if signature(stretch[0], "call_and_result") in keys else []
     return Loop(
-        turns=[*opening, *(turn for turn in stretch[1:] if turn.times > 1 or turn is last)],
+        turns=[*opening, *(turn for turn in stretch[1:] if turn.times > 1)],
         count=count,
         tool=tool,
-        fingerprint=key,
+        fingerprint=min(keys),
         reason=_stretch_reason(subject, tool, len(keys), len(acts)),
         advice=WAIT_ADVICE if waits else _advice(subject),
         failing=failing(acts),
@@ -84,7 +82,7 @@ def _stretch_reason(subject: Turn, tool: str | None, distinct: int, repeats: int
 
 def _recurring(recent: History, step: Step, patient: bool) -> Loop | None:
     """One call that keeps meeting one result. A new edit starts the count again."""
-    if step.times == 1 or not step.result:
+    if step.times == 1 or not step.result or (patient and step.rechecks):
         return None
     if patient and (step.waits or not (step.error or step.lines >= _SUBSTANTIAL_LINES)):
         return None

@@ -1,9 +1,12 @@
-"""Regular expressions that take linear time whatever the text, and whoever wrote them."""
+"""Regular expressions whose cost is bounded whatever the text, and whoever wrote them."""
 
 from collections.abc import Iterator
 from typing import Protocol
 
 import re2
+
+_LARGEST_PROGRAM = 4000
+_MOST_WORK = 1 << 24  # bytes searched times the size of the program: RE2's worst case
 
 
 class Match(Protocol):
@@ -13,27 +16,41 @@ class Match(Protocol):
 
 
 class Compiled(Protocol):
+    programsize: int
+
     def search(self, text: bytes, /) -> Match | None: ...
 
     def finditer(self, text: bytes, /) -> Iterator[Match]: ...
 
 
-def compiled(pattern: str) -> Compiled:
+def compiled(pattern: str, memory: int = 2 << 20) -> Compiled:
     """Matches UTF-8 bytes. It captures no groups, which keeps RE2 on its fastest engine."""
     options = re2.Options()
     options.log_errors = False
     options.never_capture = True
+    options.max_mem = memory
     regex: Compiled = re2.compile(pattern.encode(), options)
     return regex
 
 
-def checked_pattern(pattern: str) -> str:
+def users_pattern(pattern: str) -> Compiled:
     try:
-        compiled(pattern)
+        regex = compiled(pattern, memory=256 << 10)
     except re2.error as error:
         cause = error.args[0]
         cause = cause.decode(errors="replace") if isinstance(cause, bytes) else cause
-        raise ValueError(
-            f"not a valid pattern: {cause} (RE2 has no lookaround and no backreferences)"
-        ) from None
+        hint = " (RE2 has no lookaround and no backreferences)" * ("invalid" in cause)
+        raise ValueError(f"not a valid pattern: {cause}{hint}") from None
+    if regex.programsize > _LARGEST_PROGRAM:
+        raise ValueError("the pattern is too complex; lower its repeat counts, or split it")
+    return regex
+
+
+def checked_pattern(pattern: str) -> str:
+    users_pattern(pattern)
     return pattern
+
+
+def reach(pattern: Compiled) -> int:
+    """How many bytes of one text a user's pattern may search."""
+    return _MOST_WORK // max(pattern.programsize, 16)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from detectors import talk
 from detectors.calls import read_call
 from detectors.embeddings import Embedder, Embedding, embedder
-from detectors.hashing import digest, mixed, sketch, utf8, words_of
+from detectors.hashing import digest, mixed, sketch, utf8, with_media, words_of
 from detectors.masks import Masker
 from detectors.messages import Call, Message
 from detectors.results import read_result
@@ -51,7 +51,7 @@ class Reader:
         turn = Turn(
             number=number,
             steps=tuple(steps),
-            said=talk.reply_key(commentary if commentary.strip() else message.reasoning),
+            said=with_media(talk.reply_key(commentary), message.media),
             phrases=sketch(talk.phrases(words_of(thought)), _MOST_PHRASES),
             vector=self._embed_talk(thought) if self._embed_talk and thought else b"",
             announces=not calls and talk.announces(thought),

@@ -5,7 +5,7 @@ import re
 from msgspec.structs import replace
 
 from detectors import novelty
-from detectors.hashing import digest, meaningful, members, mixed, sketch, utf8, words_of
+from detectors.hashing import digest, meaningful, members, mixed, sketch, utf8, with_media, words_of
 from detectors.masks import Masker, blanked, clock_in
 from detectors.messages import Message
 from detectors.patterns import compiled
@@ -29,8 +29,16 @@ _OPENS_WITH_FAILURE = compiled(
     r"""|^\W*[^\n]{0,200}\b(error\\?["']: ?\\?["'{][^"'}\\]|is_?error\\?["']: ?true"""
     r"""|(ok|success)\\?["']: ?false|(status|code)\\?["']: ?\\?["']?([45]\d\d\b|error|fail))"""
 )
-_EXIT_CODE = r"(?i:\b(exit(ed)?|return)[ _]?(with )?(exit )?(code|status)?\W{1,4}-?[1-9]\d{0,2}\b)"
-_EXITS_BADLY = compiled(rf"^[^\n]{{0,40}}{_EXIT_CODE}|{_EXIT_CODE}\W*(\n[^\n]{{0,80}}){{0,2}}$")
+_EXIT_CODE = r"(exit(ed)?|return)[ _]?(with )?(exit )?(code|status)\W{1,4}[1-9]\d{0,2}\b"
+_EXITS_BADLY = compiled(rf"(?i)\b{_EXIT_CODE}|[\[(]exit(ed)?\W{{1,2}}[1-9]\d{{0,2}}[\])]")
+_PASSES = compiled(
+    r"(?im)\b(tests?|checks?|specs?|\d+) (have |has )?(passed|passing)|^\W*(ok|pass|passed)\b"
+    r"|\b(build|compiled|finished|completed|linted) (succe|with(out| no) (error|warning))"
+    r"|\b(no|0) (issues|errors|problems|failures)\b|test result: ok|^\W*success|^\W*built in"
+)
+_FAILURES = compiled(
+    r"(?i)\b[1-9]\d{0,5} (failed|failing|failures?|errors?|problems?)\b|(failures|errors)=\d{1,6}"
+)
 _ENDS_IN_FAILURE = compiled(
     r"(?m)^(E +)?[\w.]*(Error|Exception)(: |$)|^(FAILED|FAIL|ERROR|error|fatal|npm ERR!)[ :\[]"
     r"|\b[1-9]\d* (failed|failing|errors?)\b|^Traceback \(|: (fatal )?error[: ]"
@@ -73,32 +81,33 @@ _LINE_NUMBER = b"0123456789 \t|:"
 def read_result(step: Step, message: Message, masker: Masker, seen: bytes) -> tuple[Step, bytes]:
     """The step with its result, and the table of lines seen with this result's in it."""
     raw, middle = _ends(message.text)
-    if len(raw) < _SHORT and not message.media and _ELIDED.search(raw):
+    if is_elided(message):
         return step, seen
-    masked = masker.result(raw)
+    masked = masker.text(raw)
+    if len(step.words) >= 8:  # two words: a call that says less, like "next", isn't a duplicate
+        masked = masker.receipt(masked)
     text = mixed(digest(b" ".join(masked.split())), middle)
     content = blanked(_WRAPPING, masked).strip(b"~ \t\r\n") if len(masked) < 2 * _SHORT else masked
     short = len(content) < _SHORT and not message.media
-    failed = message.failed or _failed(raw, content if short else b"")
+    ending = raw[-800:].partition(b"\n")[2] if len(raw) > 800 else raw
+    failed = message.failed or _failed(raw[:300], ending, content if short else b"")
     pieces = _pieces(content)
     seen, new_lines = novelty.noted(seen, pieces)
     blank = short and bool(_NOTHING.search(content)) and not (failed and _names(step, content))
     return replace(
         step,
-        result=mixed(text, *map(_unsigned, message.media)) if message.media else text,
+        result=with_media(text, message.media),
         text=text,
         error=mixed(digest(blanked(_POSITION, masked)), middle) if failed else 0,
         blank=blank,
-        acknowledges=short and not failed and (not content or bool(_DONE.search(content))),
+        acknowledges=short and not failed and len(pieces) <= 8 and _says_done(content),
+        passes=not failed and not step.edits and bool(_PASSES.search(ending)),
+        failures=_failures(ending) if failed else 0,
         waits=step.waits or _pending(raw),
         lines=len(pieces),
         new_lines=new_lines,
         clock=clock_in(raw) if masked != raw else 0,
     ), seen
-
-
-def _unsigned(number: int) -> int:
-    return number % (1 << 64)
 
 
 def _ends(text: str) -> tuple[bytes, int]:
@@ -111,14 +120,22 @@ def _ends(text: str) -> tuple[bytes, int]:
     return data[:head] + data[tail:], digest(memoryview(data)[head:tail])
 
 
-def _failed(raw: bytes, short_content: bytes) -> bool:
-    opening, ending = raw[:300], raw[-800:].partition(b"\n")[2] if len(raw) > 800 else raw
+def _failed(opening: bytes, ending: bytes, short_content: bytes) -> bool:
     return bool(
         _OPENS_WITH_FAILURE.search(opening)
-        or _EXITS_BADLY.search(raw if len(raw) <= 1100 else opening + b"\n" + ending)
+        or _EXITS_BADLY.search(opening + b"\n" + ending[-300:])
         or _ENDS_IN_FAILURE.search(ending)
         or _SOUNDS_LIKE_FAILURE.search(short_content)
     )
+
+
+def _says_done(content: bytes) -> bool:
+    """Also of a result that is empty, or only an id."""
+    return not content or bool(_DONE.search(content)) or (len(content) < 24 and b"~" in content)
+
+
+def _failures(ending: bytes) -> int:
+    return sum(int(re.sub(rb"\D", b"", match.group())) for match in _FAILURES.finditer(ending))
 
 
 def _pending(raw: bytes) -> bool:
@@ -140,3 +157,8 @@ def _pieces(content: bytes) -> set[bytes]:
     if len(lines) < 8:  # in a short result, a leading number may be the news
         return {line.strip() for line in lines} - {b""}
     return {line.lstrip(_LINE_NUMBER) or line.strip(b" \t") for line in lines} - {b""}
+
+
+def is_elided(message: Message) -> bool:
+    """A placeholder that a client put where a result once was."""
+    return len(message.text) < _SHORT and not message.media and bool(_ELIDED.search(message.text))

@@ -12,7 +12,7 @@ from detectors.findings import Finding, Level
 from detectors.hashing import digest, shown, utf8
 from detectors.loops import named
 from detectors.messages import Spent
-from detectors.patterns import compiled
+from detectors.patterns import reach, users_pattern
 from detectors.settings import (
     ConsecutiveSimilar,
     Oscillation,
@@ -25,7 +25,7 @@ from detectors.settings import (
 from detectors.turns import History, Step, Turn
 
 PREFIX = "rule:"
-_READ = 1 << 20  # characters of one text that a rule reads
+_LONGEST_JSON = 1 << 20  # a longer text is taken for valid
 _ADVICE = {
     "consecutive_similar": "Take a different step.",
     "oscillation": "Settle on one approach.",
@@ -43,14 +43,14 @@ class Check:
         self.rule = rule
         self.key = digest(utf8(rule.model_dump_json()))
         self.reads = rule.where if isinstance(rule, Regex | ValidJson) else None
-        self._pattern = compiled(rule.pattern) if isinstance(rule, Regex) else None
+        self._pattern = users_pattern(rule.pattern) if isinstance(rule, Regex) else None
 
     def broken_by(self, tool: str, text: str) -> bool:
         if not fnmatchcase(tool, self.rule.tool):
             return False
         if self._pattern is None or not isinstance(self.rule, Regex):
             return not _is_json(text or ("{}" if self.reads == "arguments" else ""))
-        found = any(self._pattern.search(utf8(form)) for form in _forms(text))
+        found = any(self._pattern.search(utf8(form)) for form in _forms(text, reach(self._pattern)))
         return found == (self.rule.mode == "block")
 
     def on_turns(self, history: History) -> Finding | None:
@@ -134,7 +134,7 @@ def _swings(turns: list[Turn]) -> list[Turn]:
 
 
 def _is_json(text: str) -> bool:
-    if len(text) > _READ:
+    if len(text) > _LONGEST_JSON:
         return True
     try:
         json.loads(text, parse_int=str, parse_constant=int)  # int refuses NaN and Infinity
@@ -143,11 +143,11 @@ def _is_json(text: str) -> bool:
     return True
 
 
-def _forms(text: str) -> Iterator[str]:
+def _forms(text: str, most: int) -> Iterator[str]:
     """The text as written and, if it is JSON, each string in it, so that no escape hides one."""
-    yield text if len(text) <= _READ else text[: _READ // 2] + text[-_READ // 2 :]
+    yield text if len(text) <= most else text[: most // 2] + text[-most // 2 :]
     try:
-        pending: list[Any] = [json.loads(text)] if len(text) <= _READ else []
+        pending: list[Any] = [json.loads(text)] if len(text) <= most else []
     except (ValueError, RecursionError):
         return
     for _ in range(2000):

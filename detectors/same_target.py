@@ -1,43 +1,96 @@
-"""One file edited again and again while its check keeps failing, or edited back and forth."""
+"""One file edited again and again with no passing check between, or edited back and forth."""
+
+from collections import Counter
 
 from detectors.loops import Loop, named
 from detectors.settings import SameTarget
-from detectors.turns import History, Turn
+from detectors.turns import History, Step, Turn
 
 ADVICE = (
     "The edits aren't reaching the cause. Before the next one, find out why it fails: "
     "read the code involved, or print the values."
 )
 
+_REWRITE = 0.5  # what it counts to write a whole file anew
 
-def detect(history: History, settings: SameTarget) -> Loop | None:
-    check = history[-1].subject
-    if check is None or not check.error:
+
+def detect(history: History, settings: SameTarget) -> list[Loop]:
+    recent = history[-settings.window :]
+    loops = (
+        _edited_again(recent, step, settings.patient) if step.edits else _unmoved(recent, step)
+        for step in history[-1].steps
+    )
+    return [loop for loop in loops if loop]
+
+
+def _unmoved(recent: History, check: Step) -> Loop | None:
+    """Edit after edit, and the check that follows each comes out the same."""
+    if not check.result or check.passes or check.acknowledges or check.blank or check.waits:
+        return None
+    if check.times == 1 and not check.error:
+        return None
+    rounds: list[Turn] = []
+    targets: Counter[int] = Counter()
+    edit, checked = None, None
+    for turn in reversed(recent):
+        for step in turn.steps:
+            if check.repeats(step) or (check.error and step.error == check.error):
+                checked = checked or turn
+        if any(step.call == check.call and (step.passes or step.improves) for step in turn.steps):
+            break
+        made = next((step for step in turn.steps if step.edits and not step.error), None)
+        if made and checked:
+            rounds.insert(0, checked)
+            targets[made.target] += 1
+            edit, checked = edit or made, None
+    # What isn't an error may be a healthy look around between edits to one file after another.
+    count = len(rounds) if check.error else max(targets.values(), default=0)
+    if edit is None or count < 2:
+        return None
+    outcome = "failed in the same way" if check.error else "gave the same result"
+    return Loop(
+        turns=rounds,
+        count=count,
+        tool=check.tool,
+        fingerprint=check.error or check.result,
+        reason=f"After each of {len(rounds)} edits, {named(check.tool)} {outcome}.",
+        advice=ADVICE,
+        failing=bool(check.error),
+        carried_on_by=lambda turn: any(step.edits for step in turn.steps) and turn.times > 1,
+    )
+
+
+def _edited_again(recent: History, edit: Step, patient: bool) -> Loop | None:
+    """A new edit to another part of a file is ordinary work. Redoing one is not."""
+
+    def weight(step: Step) -> float:
+        if not (step.edits and step.target == edit.target):
+            return 0
+        return 1 if step.times > 1 or not patient else _REWRITE * step.overwrites
+
+    if not edit.target or not weight(edit):
         return None
     turns: list[Turn] = []
-    edits = 0
-    edited = None
-    tool = None
-    for turn in reversed(history[-settings.window :]):
-        if any(step.error == check.error for step in turn.steps):
-            turns.insert(0, turn)
-            if edited or len(turns) == 1:
-                edits += 1
-            edited = None
-        elif any(step.call == check.call for step in turn.steps):
+    count = 0.0
+    for turn in reversed(recent):
+        if any(step.passes or (patient and step.improves) for step in turn.steps):
             break
-        for step in turn.steps:
-            if step.edits and not step.error:
-                edited = step
-                tool = tool or step.tool
-    if edits < 2:
+        if added := max(map(weight, turn.steps), default=0):
+            turns.insert(0, turn)
+            count += added
+        elif patient and any(step.new_lines and not step.edits for step in turn.steps):
+            count = max(count - _REWRITE, 0)  # it learned something in between
+    if len(turns) < 2:
         return None
     return Loop(
         turns=turns,
-        count=edits,
-        tool=tool,
-        fingerprint=check.error,
-        reason=f"After each of {edits} edits, {named(check.tool)} failed in the same way.",
+        count=count,
+        tool=edit.tool,
+        fingerprint=edit.target,
+        reason=f"The agent edited one file {len(turns)} times with {named(edit.tool)}, "
+        "with no passing check in between.",
         advice=ADVICE,
         failing=True,
+        stoppable=edit.times > 1 or not patient,
+        carried_on_by=lambda turn: any(weight(step) for step in turn.steps) and not patient,
     )

@@ -84,6 +84,10 @@ class SameTarget(Detector):
     arguments: Names = Field(description="Names of the arguments that hold a call's target")
 
 
+class WastedTurns(Detector):
+    window: Window
+
+
 class Stagnation(Detector):
     threshold: Share = Field(description="The overlap from which two replies say the same")
     embeddings: Name | None = Field(description="null: overlap of word pairs")
@@ -118,6 +122,7 @@ class Detectors(Section):
     similar: Similar
     same_error: SameError
     same_target: SameTarget
+    wasted_turns: WastedTurns
     stagnation: Stagnation
     degenerate_output: DegenerateOutput
     context_budget: ContextBudget
@@ -137,6 +142,7 @@ class Masks(Section):
 
 class Patience(Section):
     success: Factor = Field(description="Multiplies the thresholds of a loop with no error in it")
+    acknowledged: Factor = Field(description="The same, if its results say no more than 'done'")
     waiting: Thresholds = Field(description="The least thresholds of a loop that waits")
     schedule_seconds: Count = Field(description="A clock that moves this far shows a wait")
 

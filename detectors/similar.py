@@ -113,8 +113,9 @@ def _batch_work(later: Step, earlier: Step) -> bool:
         return False
     if later.acknowledges or not earlier.result:
         return True
-    return later.specifics != earlier.specifics and (
-        later.lines < 3 or (later.times == 1 and later.result != earlier.result)
+    same_content = later.lines >= 3 and later.result == earlier.result
+    return later.specifics != earlier.specifics and not (
+        same_content and later.target == earlier.target != 0
     )
 
 

@@ -1,6 +1,7 @@
 """Reads prose: what the model says around its calls, and what comes in the user's role."""
 
 import re
+from itertools import pairwise
 
 from detectors.hashing import digest, utf8, words_of
 from detectors.masks import Masker, blanked
@@ -13,14 +14,17 @@ _COUNTER = compiled(
     r"|[(\[]#?\d+( ?(/|of) ?\d+)?[)\]]|\b\d[\d,.]*k? (tokens|steps|turns|attempts|iterations)\b"
     r"|\b(remaining|left|used|cost)\W{1,3}\d[\d,.]*"
 )
-_FROM_HARNESS = compiled(
-    r"(?i)^\s*<[\w-]*(system|reminder|environment|context|status)[\w-]*>(?s:.*)</[\w-]+>\s*$"
-    r"|\b(context|conversation|history|session)\b[^\n.]{0,40}\b(compact|summari[sz]ed|condensed"
+_NOTE = compiled(
+    r"(?is)<[\w-]*(system|reminder|environment|context|status)[\w-]*>.*?"
+    r"</[\w-]*(system|reminder|environment|context|status)[\w-]*>"
+)
+_COMPACTION = compiled(
+    r"(?i)\b(context|conversation|history|session)\b[^\n.]{0,40}\b(compact|summari[sz]ed|condensed"
     r"|truncated|being continued|(nearly|almost) full)"
     r"|\bsummary (so far|of (the |our |your )?(previous |earlier )?(conversation|work|progress))"
 )
 _ANNOUNCES = compiled(
-    r"(?i)\b(i will|i['’]ll|i am going to|i['’]m going to|let me|let['’]s|i need to|i should"
+    r"(?i)\b(i will|i.ll|i am going to|i.m going to|let me|let.s|i need to|i should"
     r"|i plan|my plan|the plan|we need to|we should|next step|next,? i|first,? i|plan:)"
 )
 _COURTESY = compiled(
@@ -40,7 +44,9 @@ _TIMES = compiled(
     rf"(?i){_NUMBER}(x\b|[ -](\w+ )?(times|calls|runs|attempts|tries|retries|rounds|samples|trials"
     r"|iterations|repetitions|repeats|copies|pings|readings|measurements)\b)"
 )
-_THINGS = compiled(rf"(?i){_NUMBER} \w")
+_THINGS = compiled(
+    rf"(?i){_NUMBER} (\w+ ){{0,2}}(\w{{2,}}[^\Wsui]s|dice|people|of (them|those|these))\b"
+)
 _COUNTING = compiled(r"\b\d{1,4} ?(of|/|out of) ?\d{1,4}\b")
 
 
@@ -55,13 +61,19 @@ def reply_key(text: str) -> int:
 
 
 def phrases(words: list[str]) -> list[str]:
-    return [f"{one} {other}" for one, other in zip(words, words[1:], strict=False)]
+    return [f"{one} {other}" for one, other in pairwise(words)]
 
 
-def from_harness(text: str) -> bool:
-    """A summary or a status note: new words, but not a person's."""
-    opening = text if text.startswith("<") and len(text) < 4 * READ else text[:200]
-    return bool(_FROM_HARNESS.search(utf8(opening)))
+def without_notes(text: str) -> str:
+    """Without what a harness adds in tags, such as <system-reminder>."""
+    if len(text) > 16 * READ or "</" not in text:
+        return text
+    return blanked(_NOTE, utf8(text), most=8).decode(errors="ignore").strip("~ \r\n")
+
+
+def compacts(text: str) -> bool:
+    """A summary that takes the place of the history: new words, but not a person's."""
+    return bool(_COMPACTION.search(utf8(text[:200])))
 
 
 def announces(text: str) -> bool:

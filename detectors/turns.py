@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from detectors.hashing import mixed
+from detectors.hashing import digest, mixed
 from detectors.settings import Signature
 
 
@@ -21,6 +21,7 @@ class Step(Struct, frozen=True, array_like=True, gc=False):
     vector: bytes = b""
     exempt: bool = False
     edits: bool = False
+    overwrites: bool = False  # it writes a whole file
     pauses: bool = False  # it does nothing but wait
     idles: bool = False  # it does nothing at all, like `echo`
     waits: bool = False  # it sleeps or blocks, or its result says to wait
@@ -30,6 +31,8 @@ class Step(Struct, frozen=True, array_like=True, gc=False):
     error: int = 0  # the failure, wherever in the input it struck
     blank: bool = False  # nothing found, or nothing printed
     acknowledges: bool = False  # no more than "done"
+    passes: bool = False  # a check that came out well
+    failures: int = 0  # how many a check counted
     lines: int = 0
     new_lines: int = 0
     clock: int = 0  # the time that the result shows, in seconds
@@ -37,11 +40,14 @@ class Step(Struct, frozen=True, array_like=True, gc=False):
 
     state: int = 0  # shared by calls that are alike
     times: int = 1  # how often this call has met this result since a person spoke
+    rechecks: bool = False  # something was changed since the last of those times
+    improves: bool = False  # this check has never had so few failures
 
     @property
     def changes(self) -> bool:
-        """A new edit, which justifies a re-check."""
-        return self.edits and not self.error and self.times == 1
+        """A new edit, or a new deed that was acknowledged: either justifies a re-check."""
+        did_something = self.edits or (self.acknowledges and not (self.idles or self.pauses))
+        return did_something and not self.error and self.times == 1
 
     def repeats(self, other: "Step") -> bool:
         return self.call == other.call and self.result == other.result
@@ -60,8 +66,10 @@ class Turn(Struct, frozen=True, array_like=True, gc=False):
     courtesies: int = 0  # turns in a row, up to this one, that only traded thanks
     goal: int = 0  # a number of repeats that was asked for, or that the agent counts towards
     prod: int = 0  # the machine's message that answered its talk
+    asked_again: bool = False  # by known words, but not the last ones: maybe a person
     times: int = 1  # how often all of this has happened
     quiet: int = 0  # turns in a row, up to this one, that brought no news
+    waste: float = 0
 
     @property
     def tool(self) -> str | None:
@@ -94,7 +102,7 @@ KEYS: dict[Signature, Callable[[Step], int]] = {
 
 
 def tool_key(step: Step) -> int:
-    return mixed(*step.tool.encode())
+    return digest(step.tool.encode())
 
 
 def signature(turn: Turn, level: Signature) -> int:
