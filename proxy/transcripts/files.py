@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TextIO
+from typing import IO, TextIO, cast
 
 import zstandard
 
@@ -31,41 +31,51 @@ def transcripts_under(folder: Path) -> list[Path]:
 
 @contextmanager
 def as_text(source: IO[bytes]) -> Iterator[TextIO]:
-    """Goes by the first bytes, never the name, so that a pipe works like a file."""
-    try:
-        head, stream = _peek(source)
-        if head.startswith(_GZIP):
-            head, stream = _peek(gzip.GzipFile(fileobj=stream))
-        elif head.startswith(_ZSTD):
-            reader = zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True)
-            head, stream = _peek(reader)
-        encoding = json.detect_encoding(head)
-        errors = _LEGACY if encoding.startswith("utf-8") else "replace"
-        yield io.TextIOWrapper(stream, encoding, errors)
-    except (EOFError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError) as error:
-        raise Damaged(f"the compressed data is damaged or cut short ({error})") from error
+    """Goes by the first bytes, never the name, so that a pipe works like a file.
+
+    Text that comes before a fault can all be read. `Damaged` is raised on leaving.
+    """
+    plain = outer = _Peeked(cast(io.BufferedIOBase, source))
+    if outer.head.startswith(_GZIP):
+        plain = _Peeked(gzip.GzipFile(fileobj=io.BufferedReader(outer)))
+    elif outer.head.startswith(_ZSTD):
+        zstd = zstandard.ZstdDecompressor()
+        reader = zstd.stream_reader(io.BufferedReader(outer), read_across_frames=True)
+        plain = _Peeked(cast(io.BufferedIOBase, reader))
+    encoding = json.detect_encoding(plain.head)
+    errors = _LEGACY if encoding.startswith("utf-8") else "replace"
+    yield io.TextIOWrapper(io.BufferedReader(plain, 1 << 16), encoding, errors)
+    if outer.fault:
+        raise Damaged(f"reading it failed ({outer.fault})")
+    if plain.fault:
+        raise Damaged(f"the compressed data is damaged or cut short ({plain.fault})")
 
 
-class _Rewound(io.RawIOBase):
-    """A stream with its first bytes put back."""
+class _Peeked(io.RawIOBase):
+    """A stream whose first bytes are known in advance, and which ends at its first fault."""
 
-    def __init__(self, head: bytes, rest: IO[bytes] | io.BufferedIOBase) -> None:
-        self._head = head
-        self._rest = rest
+    def __init__(self, stream: io.BufferedIOBase) -> None:
+        self._stream = stream
+        self.fault: Exception | None = None
+        self.head = b""
+        while len(self.head) < 4 and (more := self._next(4 - len(self.head))):
+            self.head += more
+        self._unread = self.head
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        data = self._head or self._rest.read(len(buffer))
-        self._head = b""
+        data, self._unread = self._unread or self._next(len(buffer)), b""
         buffer[: len(data)] = data
         return len(data)
 
-
-def _peek(stream: IO[bytes] | io.BufferedIOBase) -> tuple[bytes, io.BufferedReader]:
-    head = stream.read(4)
-    return head, io.BufferedReader(_Rewound(head, stream), 1 << 16)
+    def _next(self, size: int) -> bytes:
+        try:
+            return b"" if self.fault else self._stream.read1(size)
+        except (EOFError, OSError, zlib.error, zstandard.ZstdError) as error:
+            self.fault = error
+            return b""
 
 
 def _read_as_windows_1252(error: UnicodeError) -> tuple[str, int]:

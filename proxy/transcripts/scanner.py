@@ -99,7 +99,7 @@ def _pieces(source: IO[bytes]) -> Iterator[Piece | BadLine]:
         try:
             with as_text(source) as text:
                 yield from values_in(text)
-        except (Damaged, OSError) as error:
+        except Damaged as error:
             yield BadLine(None, str(error))
 
     return pieces_in(values())

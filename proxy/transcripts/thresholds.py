@@ -21,10 +21,18 @@ class Thresholds(Struct, frozen=True, kw_only=True):
     def over(self, policy: Settings) -> Settings:
         settings = policy.model_dump(include=set(Settings.model_fields))
         detectors = settings["detectors"]
-        asked = {"repeat": self.consecutive, "no_progress": self.no_progress}
-        asked["cycle"] = self.cycle_repeats
+        asked = {
+            "repeat": self.consecutive,
+            "no_progress": self.no_progress,
+            "cycle": self.cycle_repeats,
+        }
         counts = {name: count for name, count in asked.items() if count}
         raised = {name: n for name, n in counts.items() if n > detectors[name]["nudge_at"]}
+        if "cycle" in raised:
+            # A patient count takes in every step of a lap, and a literal one each step once a
+            # lap. Even that reaches N as the last lap begins.
+            detectors["no_progress"]["patient"] = False
+            raised["cycle"] += 1
 
         for name in _OVERLAPPING:
             if name in counts:
@@ -41,9 +49,6 @@ class Thresholds(Struct, frozen=True, kw_only=True):
             detectors["no_progress"]["window"] = min(window, MOST_TURNS)
         if self.cycle_repeats:
             detectors["cycle"]["signature"] = "call"
-        if "cycle" in raised:
-            # A patient count takes in every step of a lap; a literal one, each step once a lap.
-            detectors["no_progress"]["patient"] = False
         if self.max_period:
             shortest = min(detectors["cycle"]["min_period"], self.max_period)
             detectors["cycle"] |= {"min_period": shortest, "max_period": self.max_period}
