@@ -60,6 +60,10 @@ class History(ABC):
         edits = self._nudges(splices) if splices else []
         return apply(self._body, edits + self._other_edits(ask_usage))
 
+    def release(self) -> None:
+        self._body = self._text = b""
+        self._listed = self.items = []
+
     @abstractmethod
     def _is_result(self, item: Json) -> bool: ...
 

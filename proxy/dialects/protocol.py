@@ -112,6 +112,9 @@ class Request(Protocol):
         With nothing to change, this is the very object that was read.
         """
 
+    def release(self) -> None:
+        """Lets go of the body. Only the methods below and the plain fields still work."""
+
     def read_reply(self, body: bytes) -> Reply:
         """Reads a reply that was not streamed. May raise `Unreadable`."""
 

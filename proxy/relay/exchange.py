@@ -6,7 +6,7 @@ import time
 from msgspec.structs import replace
 
 from proxy.conversations.names import CONVERSATION_HEADER
-from proxy.dialects.protocol import Reply
+from proxy.dialects.protocol import Reply, Usage
 from proxy.errors import Refusal
 from proxy.relay.client import Client
 from proxy.relay.incoming import Incoming, without_encoding
@@ -49,12 +49,17 @@ class Exchange:
             return self.outgoing
         return replace(self.outgoing, body=body, headers=without_encoding(self.outgoing.headers))
 
+    def release_body(self) -> None:
+        self.incoming.body = self.incoming.decoded = b""
+        self.outgoing = replace(self.outgoing, body=b"")
+
     async def ask(self, outgoing: Outgoing) -> Answer:
         self.record.upstream_calls += 1
         self._may_be_billed = outgoing.method == "POST"
         try:
             answer = await self.upstream.send(outgoing)
         except Refusal as refusal:
+            self.record.upstream_calls -= refusal.status < 500  # refused before it was sent
             self._may_be_billed &= refusal.code in ("upstream_silent", "upstream_broke")
             raise
         self._may_be_billed &= answer.status < 400
@@ -69,11 +74,12 @@ class Exchange:
 
     def account_for(self, reply: Reply) -> None:
         record = self.record
-        record.usage = reply.usage
-        if reply.usage and record.model:
+        # No reply costs nothing at all: zeros are what some servers write for "unknown".
+        usage = record.usage = None if reply.usage == Usage(0, 0) else reply.usage
+        if usage and record.model:
             # The reply names the exact model, where the request may have used an alias.
             names = [self.upstream.priced_as(name) for name in (reply.model, record.model) if name]
-            costs = (self.services.prices.cost(name, reply.usage) for name in names)
+            costs = (self.services.prices.cost(name, usage) for name in names)
             record.cost = next((cost for cost in costs if cost is not None), None)
 
     async def commit(self, status: int) -> None:

@@ -26,6 +26,7 @@ from proxy.services import Services
 from proxy.store.records import Outcome
 from proxy.teams.registry import KEY_HEADERS, Admission
 from proxy.teams.team import Ruling
+from proxy.upstream.address import check_path
 from proxy.upstream.headers import end_to_end
 from proxy.upstream.protocol import Broken, Outgoing
 
@@ -61,8 +62,7 @@ class Relay:
         except Refusal as refusal:
             await _fail(exchange, _OUTCOMES.get(refusal.code, "rejected"), refusal)
         except Broken as broken:
-            message = f"The upstream's reply broke off: {broken}"
-            await _fail(exchange, "upstream_broke", Refusal(502, "upstream_broke", message))
+            await _fail(exchange, "upstream_broke", Refusal(502, "upstream_broke", str(broken)))
         except Exception:
             log.exception("a request failed")
             message = "Loopfuse failed on this request. Its log has the cause."
@@ -81,6 +81,7 @@ class Relay:
         admission = self._services.teams.admit(incoming.team, incoming.headers)
         exchange.record.team = admission.team.name
         _apply(admission.team.for_model(None), exchange)
+        check_path(incoming.path)
         if incoming.headers.get(b"upgrade", b"").lower() == b"websocket":
             raise Refusal(426, "websocket_not_supported", "Loopfuse speaks HTTP only: use POST.")
         return admission
@@ -96,6 +97,7 @@ class Relay:
             metrics.count("unjudged")
             log.warning("request %s was not understood, and goes on unjudged", exchange.record.id)
         answer = await exchange.ask(exchange.outgoing)
+        exchange.release_body()
         try:
             await pass_on(exchange, answer)
         finally:

@@ -4,6 +4,7 @@ from proxy.conversations.follower import Follower
 from proxy.conversations.names import Caller
 from proxy.conversations.resume import Resumer
 from proxy.dialects.protocol import Request, Unreadable
+from proxy.pacing import sized
 from proxy.relay.exchange import Exchange
 from proxy.relay.nudging import Asker, Placements
 from proxy.relay.referee import Referee, report_fault
@@ -24,8 +25,7 @@ async def serve_judged(
     referee = Referee(exchange, Follower(resumer, services.forks), ruling, request)
     stopper = Stopper(exchange, request, ruling.policy)
     try:
-        asker = Asker(exchange, request, referee, ruling.policy)
-        exchange.outgoing = exchange.outgoing_with(asker.untouched)
+        exchange.outgoing = exchange.outgoing_with(await sized(size, request.body))
         verdict = await referee.before_asking()
     except Unreadable:
         return False
@@ -35,7 +35,11 @@ async def serve_judged(
     if verdict.stops:
         await stopper.send(verdict)
         return True
+    asker = Asker(exchange, request, referee, ruling.policy)
     answer = await asker.ask(verdict, placements)
+    # A stream may last minutes, and a thousand of them must not hold a thousand histories.
+    request.release()
+    exchange.release_body()
     try:
         if answer.status != 200:
             await pass_on(exchange, answer)

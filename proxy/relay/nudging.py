@@ -44,7 +44,6 @@ class Asker:
         self._request = request
         self._referee = referee
         self._policy = policy
-        self.untouched = request.body()  # but for ids that we minted
         self.asked_usage = referee.enforcing and policy.usage.request and request.lacks_usage
 
     async def ask(self, verdict: Verdict, placements: Placements) -> Answer:
@@ -61,12 +60,12 @@ class Asker:
         if body is not None and (answer := await self._try(body)):
             return answer
         self.asked_usage = False
-        return await self._exchange.ask(self._outgoing(self.untouched))
+        return await self._exchange.ask(self._outgoing(self._exchange.outgoing))
 
     async def _with_nudges(self) -> bytes | None:
         """None if there is nothing to add."""
         with failing_open():
-            return await sized(len(self.untouched), self._spliced)
+            return await sized(len(self._exchange.outgoing.body), self._spliced)
         return None
 
     def _spliced(self) -> bytes | None:
@@ -78,15 +77,14 @@ class Asker:
     async def _try(self, body: bytes | None) -> Answer | None:
         if body is None:
             return None
-        answer = await self._exchange.ask(self._outgoing(body))
+        answer = await self._exchange.ask(self._outgoing(self._exchange.outgoing_with(body)))
         if answer.status not in _REJECTED:
             return answer
         metrics.count("nudge_rejected")
         await answer.close()
         return None
 
-    def _outgoing(self, body: bytes) -> Outgoing:
-        outgoing = self._exchange.outgoing_with(body)
+    def _outgoing(self, outgoing: Outgoing) -> Outgoing:
         if self._request.stream and self._referee.enforcing:
             # A compressed stream can't be ended early.
             headers = [

@@ -50,6 +50,7 @@ class Stream:
         self._calls_seen = 0
         self._calls_sent = False
         self._concluded = False
+        self._whole = True
 
     async def deliver(self) -> None:
         try:
@@ -68,10 +69,17 @@ class Stream:
             # Also when the client leaves, as most do the moment they have the last event.
             with failing_open():
                 reply = self._watcher.reply()
+                self._whole = reply.complete
                 self._exchange.client.satisfied = reply.complete and not self._unsent
                 await self._referee.answered(reply)
         if verdict.stops:
             return await self._end_with(verdict)
+        if not self._whole:
+            record = self._exchange.record
+            record.outcome, record.error = (
+                "upstream_broke",
+                "The stream ended before its reply did.",
+            )
         await self._flush()
         return await self._exchange.client.finish()
 
