@@ -71,9 +71,7 @@ def anthropic(name, command, **rest):
 
 
 CUSTOM_ENDING = "finish_reason=loop_detected"
-OPENAI_AGENTS = Client("python-openai-agents", python("with_openai_agents.py", "sent"), "responses")
-AI_SDK = Client("node-ai-sdk", node("with-ai-sdk.mjs"), "responses")
-ANTHROPIC_THREAD = anthropic("python-anthropic-saved-thread", python("with_anthropic_thread.py"))
+SAVED_THREAD = anthropic("python-anthropic-saved-thread", python("with_anthropic_thread.py"))
 
 CLIENTS = [
     Client("python-openai-chat", python("with_openai.py", "chat"), "chat", CUSTOM_ENDING),
@@ -83,7 +81,7 @@ CLIENTS = [
         "responses",
         "status=completed",
     ),
-    OPENAI_AGENTS,
+    Client("python-openai-agents", python("with_openai_agents.py", "sent"), "responses"),
     Client(
         "python-openai-agents-previous-response-id",
         python("with_openai_agents.py", "stored"),
@@ -127,7 +125,7 @@ CLIENTS = [
         fails=True,
     ),
     Client("node-openai", node("with-openai.mjs"), "chat", CUSTOM_ENDING),
-    AI_SDK,
+    Client("node-ai-sdk", node("with-ai-sdk.mjs"), "responses"),
     Client("node-codex-custom-tool", codex, "responses"),
     Client("node-codex-functions", lambda *at: [*codex(*at), "--model", "gpt-4.1"], "responses"),
     Client("node-opencode", opencode, "responses"),

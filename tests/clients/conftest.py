@@ -29,7 +29,7 @@ class Run:
 def run(proxy, tmp_path):
     """Runs a client to its end, in an empty home and with none of the developer's settings."""
 
-    def run_client(client, *tasks):
+    def run_client(client, *tasks, team=None):
         write_book(tmp_path)
         INSTALLED.mkdir(exist_ok=True)
         with (
@@ -38,7 +38,8 @@ def run(proxy, tmp_path):
             # Codex won't work from a home in the system's temporary folder.
             tempfile.TemporaryDirectory(prefix="home-", dir=INSTALLED) as home,
         ):
-            url = tap.origin if client.dialect == "messages" else f"{tap.origin}/v1"
+            origin = f"{tap.origin}/t/{team}" if team else tap.origin
+            url = origin if client.dialect == "messages" else f"{origin}/v1"
             command = [*client.command(url, Path(home)), *tasks]
             key = f"sk-{tmp_path.name}"
             env = {
@@ -57,7 +58,7 @@ def run(proxy, tmp_path):
             output, exit_code = _finish(command, tmp_path, env)
         print(output)
         assert dead_end.requests == [], "the client tried to reach another host"
-        return Run(output, exit_code, tap, _requests(proxy, since, tap.sent.count(b"POST /v1/")))
+        return Run(output, exit_code, tap, _requests(proxy, since, tap.sent.count(b"POST /")))
 
     return run_client
 

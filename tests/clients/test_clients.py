@@ -7,20 +7,25 @@ import pytest
 
 from detectors.texts import NUDGE_MARKER, STOP_MARKER
 from proxy.dialects.minted import MARK
-from tests.clients.clients import AI_SDK, ANTHROPIC_THREAD, CLIENTS, OPENAI_AGENTS
+from tests.clients.clients import CLIENTS, SAVED_THREAD
 from tests.clients.reader import ANSWER, PAGES, Reader
+from tests.harness import wire
+from tests.harness.wire import Say
 
+NAMES = [client.name for client in CLIENTS]
+BY_NAME = {client.name: client for client in [*CLIENTS, SAVED_THREAD]}
+CONFIG = {"teams/ci.yaml": "stop: {style: error}"}
 TASK = "Read the book."
 FOLLOW_UP = "Leave that page out, and finish."
 
 pytestmark = pytest.mark.timeout(1200)  # the first test of each kind installs its clients
 
 
-def each(*clients):
-    return pytest.mark.parametrize("client", clients, ids=lambda client: client.name)
+def each(*names):
+    return pytest.mark.parametrize("client", [BY_NAME[name] for name in names], ids=names)
 
 
-@each(*CLIENTS)
+@each(*NAMES)
 def test_a_healthy_run_is_untouched(client, proxy, run):
     proxy.model.script = Reader(range(1, PAGES + 1))
     ran = run(client, TASK)
@@ -32,13 +37,16 @@ def test_a_healthy_run_is_untouched(client, proxy, run):
     assert {(row["dialect"], row["verdict"], row["judged"]) for row in ran.requests} == {
         (client.dialect, "pass", True)
     }
+    *_, second_last, last = ran.requests
+    assert (last["turn"], last["conversation_id"]) == (PAGES, second_last["conversation_id"])
+    assert sum(row["conversation_id"] == last["conversation_id"] for row in ran.requests) >= PAGES
     sent, received = ran.tap.sent, ran.tap.received
     for asked in proxy.model.asked:
         assert asked.body in sent
         assert asked.sent in received
 
 
-@each(*CLIENTS)
+@each(*NAMES)
 def test_a_looping_run_is_nudged_and_then_stopped(client, proxy, run):
     proxy.model.script = Reader(repeat(0, 40))
     ran = run(client, TASK)
@@ -49,7 +57,7 @@ def test_a_looping_run_is_nudged_and_then_stopped(client, proxy, run):
     assert NUDGE_MARKER.encode() not in ran.tap.received
 
     stop = next(row for row in ran.requests if row["verdict"] == "stop")
-    assert stop["turn"] <= 10
+    assert stop["turn"] < 10
     blocked = "SELECT reason FROM blocked_calls WHERE conversation_id = :id"
     reason = proxy.rows(blocked, at_least=1, id=stop["conversation_id"])[0]["reason"]
     assert words(f"{STOP_MARKER} {reason}") in words(ran.output)
@@ -58,7 +66,7 @@ def test_a_looping_run_is_nudged_and_then_stopped(client, proxy, run):
     assert len(proxy.model.asked) - ran.tap.model_calls_at_first_stop <= 3
 
 
-@each(OPENAI_AGENTS, AI_SDK, ANTHROPIC_THREAD)
+@each("python-openai-agents", "node-ai-sdk", SAVED_THREAD.name)
 def test_a_conversation_goes_on_after_a_stop(client, proxy, run):
     """These clients send the stop's id back: in an item, as a reference, and as a parent."""
     looping, done = Reader(repeat(0, 40)), Reader([])
@@ -72,6 +80,42 @@ def test_a_conversation_goes_on_after_a_stop(client, proxy, run):
     assert MARK.encode() in ran.tap.sent
     assert not any(MARK.encode() in asked.body for asked in proxy.model.asked)
     assert TASK.encode() in proxy.model.asked[-1].body
+
+
+@each(
+    "python-openai-chat",
+    "python-openai-responses",
+    "python-llama-index",
+    "python-anthropic",
+    "node-openai",
+    "node-ai-sdk",
+    "node-codex-custom-tool",
+    "node-opencode",
+)
+def test_a_stream_that_degenerates_ends_cleanly(client, proxy, run):
+    def babble(asked):
+        if not wire.tools_of(asked.json):
+            return Say("A title")
+        endless = Say("Let me look at that page again. " * 2000, reasoning="Where was I?")
+        return asked.stream(wire.events(asked.dialect, endless, asked.json), pause=0.001)
+
+    proxy.model.script = babble
+    ran = run(client, TASK)
+
+    assert ran.exit_code == 0
+    assert STOP_MARKER in ran.output
+    assert b"Let me look " in ran.tap.received
+    assert any(asked.cancelled.is_set() for asked in proxy.model.asked)
+
+
+@each("node-codex-custom-tool", "node-opencode")
+def test_the_error_style_makes_a_coding_agent_exit_with_a_failure(client, proxy, run):
+    proxy.model.script = Reader(repeat(0, 40))
+    ran = run(client, TASK, team="ci")
+
+    assert ran.exit_code == 1
+    assert STOP_MARKER in ran.output
+    assert [row["status"] for row in ran.requests if row["verdict"] == "stop"] == [400]
 
 
 def words(text):

@@ -54,7 +54,7 @@ def usage_of(reported: Any) -> Usage | None:
 
 
 def text_of(message: Json) -> str:
-    """Of a message or of a delta, as are the next two."""
+    """Of a message or of a delta."""
     return said(message.get("content")) or string(message.get("refusal"))
 
 
@@ -70,14 +70,19 @@ def reasoning_of(message: Json) -> str:
 
 
 def calls_in(message: Json) -> list[Json]:
-    legacy = fields(message.get("function_call"))
-    return objects(message.get("tool_calls")) or ([{"function": legacy}] if legacy else [])
+    """Leaves out the blank ones that some providers send beside text."""
+    calls = objects(message.get("tool_calls")) or [{"function": message.get("function_call")}]
+    return [call for call in calls if call.get("id") or any(_tool(call).values())]
 
 
 def call_of(call: Json) -> Call:
-    tool = fields(call.get("function") or call.get("custom"))
+    tool = _tool(call)
     arguments = written(tool.get("arguments", tool.get("input")))
     return Call(string(tool.get("name")), arguments, string(call.get("id")))
+
+
+def _tool(call: Json) -> Json:
+    return fields(call.get("function") or call.get("custom"))
 
 
 def _assistant(message: Json, cut_off: bool = False) -> Message:

@@ -41,6 +41,22 @@ class _Choice:
         self.ended_at = 0
         self.cut_off = False
 
+    def take(self, delta: Json) -> tuple[str, str, bool]:
+        """The delta's text, its reasoning, and whether it has part of a call."""
+        text = delta.get("content")
+        if len(delta) == 1 and type(text) is str:  # as nearly all are
+            self.text.add(text)
+            return text, "", False
+        if text := turns.text_of(delta):
+            self.text.add(text)
+        if reasoning := turns.reasoning_of(delta):
+            self.reasoning.add(reasoning)
+        calls = turns.calls_in(delta)
+        for call in calls:
+            index = call.get("index")
+            self.calls.add(index if type(index) is int else None, turns.call_of(call))
+        return text, reasoning, bool(calls)
+
     def message(self) -> Message:
         text, reasoning, calls = self.text.text(), self.reasoning.text(), self.calls.calls()
         return Message("assistant", text, reasoning, calls, cut_off=self.cut_off)
@@ -107,19 +123,9 @@ class ChatWatcher:
             choice = self._choices.get(piece.index or 0) or self._begin(piece.index or 0)
             if choice is None:
                 continue
-            text = reasoning = ""
-            if delta := piece.delta:
-                text = delta.get("content")  # type: ignore[assignment]
-                if len(delta) > 1 or type(text) is not str:
-                    text, reasoning = turns.text_of(delta), turns.reasoning_of(delta)
-                    for call in turns.calls_in(delta):
-                        index = call.get("index")
-                        choice.calls.add(index if type(index) is int else None, turns.call_of(call))
-                        kind = "call"
-            if text:
-                choice.text.add(text)
-            if reasoning:
-                choice.reasoning.add(reasoning)
+            text, reasoning, has_calls = choice.take(piece.delta or {})
+            if has_calls:
+                kind = "call"
             if piece.finish_reason:
                 self._end(choice, piece.finish_reason)
             if choice is self._first:

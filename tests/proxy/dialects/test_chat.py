@@ -89,6 +89,13 @@ def test_a_call_is_not_done_while_its_arguments_may_still_come():
     assert seen[-1].calls_done == 0
 
 
+def test_a_blank_call_is_no_call():
+    blank = {"name": "", "arguments": ""}
+    reply, seen = watch(chunk({"content": "Hi", "function_call": blank}), piece(0, "", "", ""))
+    assert reply.choices == (Message("assistant", "Hi"),)
+    assert [each.kind for each in seen] == ["other", "other"]
+
+
 def test_a_legacy_function_call_is_streamed():
     deltas = [{"name": "old", "arguments": ""}, {"arguments": "{}"}]
     reply, _ = watch(*(chunk({"function_call": delta}) for delta in deltas))
