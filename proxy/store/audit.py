@@ -15,7 +15,7 @@ from sqlalchemy.exc import DataError, IntegrityError, SQLAlchemyError
 
 from proxy import metrics
 from proxy.errors import SetupError
-from proxy.store.content import kept
+from proxy.store.content import kept, text_lengths
 from proxy.store.database import Database
 from proxy.store.lane import CLOSING_SECONDS, PATIENCE, Lane, patiently
 from proxy.store.records import RequestRecord
@@ -215,15 +215,8 @@ class AuditLog:
 
 
 def _weight(record: RequestRecord) -> int:
-    weight = ROW_BYTES + len(record.model or "")
-    for stored in record.messages:
-        message = stored.message
-        weight += ROW_BYTES + len(message.text) + len(message.reasoning)
-        for call in message.calls:
-            weight += len(call.arguments)
-    for action in record.actions:
-        weight += sum(ROW_BYTES + len(call.arguments or "") for call in action.blocked)
-    return weight
+    rows = 1 + len(record.messages)
+    return rows * ROW_BYTES + len(record.model or "") + sum(text_lengths(record))
 
 
 def _blames_a_record(error: Exception) -> bool:

@@ -6,40 +6,57 @@ Whatever comes in, what comes out is something that both databases take.
 import math
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from msgspec.structs import astuple, replace
 
 from detectors.findings import Finding
 from detectors.messages import Call, Message
 from proxy.dialects.protocol import Usage
-from proxy.store.records import Action, BlockedCall, Content, RequestRecord
+from proxy.store.records import Action, BlockedCall, RequestRecord
 from proxy.store.secrets import masked
 
 LONGEST_TEXT = 200_000  # characters
-LONGEST_SENTENCE = 4_000
+LONGEST_RECORD = 8_000_000  # in all; twice a context window of a million tokens
+LONGEST_SENTENCE = 8_000
 LONGEST_NAME = 256
 MOST_TOKENS = 1 << 40  # leaves room to add them up in 64 bits
 MOST_TURNS_LISTED = 100  # or a long loop's findings would grow with the square of its turns
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_masked_again = lru_cache(maxsize=512)(masked)  # for short texts, which recur
 
 
 def kept(record: RequestRecord) -> RequestRecord:
-    text = _TEXT[record.content]
+    text = _text_keeper(record)
     return replace(
         record,
         team=_name(record.team),
         conversation_id=record.conversation_id and _name(record.conversation_id),
         method=_name(record.method),
-        path=_name(record.path.partition("?")[0]),  # some providers take their key in the query
-        model=record.model and _name(record.model),
-        error=record.error and masked(_sentence(record.error)),
+        path=_label(record.path.partition("?")[0]),  # some providers take their key in the query
+        model=record.model and _label(record.model),
+        error=record.error and _sentence(record.error),
         usage=_believable(record.usage),
         cost=record.cost if record.cost is not None and math.isfinite(record.cost) else None,
         messages=[replace(each, message=_message(each.message, text)) for each in record.messages],
         findings=[_finding(finding) for finding in record.findings],
-        actions=[_action(action, record.content) for action in record.actions],
+        actions=[_action(action, text, record.content != "none") for action in record.actions],
     )
+
+
+def text_lengths(record: RequestRecord) -> list[int]:
+    """Of each of the agent's texts."""
+    messages = [stored.message for stored in record.messages]
+    lengths = []
+    for action in record.actions:
+        messages += [action.withheld] if action.withheld else []
+        lengths += [len(call.arguments or "") for call in action.blocked]
+    for message in messages:
+        lengths += (len(message.text), len(message.reasoning))
+        for call in message.calls:
+            lengths.append(len(call.arguments))
+    return lengths
 
 
 def storable(text: str, longest: int = LONGEST_TEXT) -> str:
@@ -67,15 +84,25 @@ def _name(text: str) -> str:
     return storable(text, LONGEST_NAME)
 
 
+def _label(text: str) -> str:
+    """Kept under every setting, so a key that was pasted in the wrong place must not be."""
+    return _masked_again(_name(text))
+
+
 def _sentence(text: str) -> str:
-    return storable(text, LONGEST_SENTENCE)
+    return _masked_again(storable(text, LONGEST_SENTENCE))
 
 
-_TEXT: dict[Content, Callable[[str], str]] = {
-    "full": storable,
-    "redacted": lambda text: text and masked(storable(text)),
-    "none": lambda text: "",
-}
+def _text_keeper(record: RequestRecord) -> Callable[[str], str]:
+    if record.content == "none":
+        return lambda text: ""
+    lengths = text_lengths(record)
+    longest = LONGEST_TEXT
+    while longest > LONGEST_NAME and sum(min(n, longest) for n in lengths) > LONGEST_RECORD:
+        longest //= 2
+    if record.content == "full":
+        return lambda text: storable(text, longest)
+    return lambda text: text and masked(storable(text, longest))
 
 
 def _believable(usage: Usage | None) -> Usage | None:
@@ -91,7 +118,7 @@ def _believable(usage: Usage | None) -> Usage | None:
 
 
 def _message(message: Message, text: Callable[[str], str]) -> Message:
-    calls = [Call(_name(c.name), text(c.arguments), _name(c.id)) for c in message.calls]
+    calls = [Call(_label(c.name), text(c.arguments), _name(c.id)) for c in message.calls]
     return replace(
         message,
         text=text(message.text),
@@ -105,7 +132,7 @@ def _finding(finding: Finding) -> Finding:
     return replace(
         finding,
         detector=_name(finding.detector),
-        tool=finding.tool and _name(finding.tool),
+        tool=finding.tool and _label(finding.tool),
         fingerprint=_name(finding.fingerprint),
         turns=finding.turns[-MOST_TURNS_LISTED:],
         reason=_sentence(finding.reason),
@@ -113,16 +140,15 @@ def _finding(finding: Finding) -> Finding:
     )
 
 
-def _action(action: Action, content: Content) -> Action:
-    text, has_text = _TEXT[content], content != "none"
+def _action(action: Action, text: Callable[[str], str], has_text: bool) -> Action:
     blocked = tuple(
-        BlockedCall(tool and _name(tool), arguments and text(arguments) if has_text else None)
+        BlockedCall(tool and _label(tool), arguments and text(arguments) if has_text else None)
         for tool, arguments in map(astuple, action.blocked)
     )
     return replace(
         action,
         finding=_finding(action.finding),
-        text=storable(action.text),
+        text=_sentence(action.text),
         blocked=blocked,
         withheld=_message(action.withheld, text) if action.withheld and has_text else None,
     )

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -32,8 +33,11 @@ POSTGRES_DEFAULTS = {
     "keepalives_count": "2",
     "tcp_user_timeout": "15000",
 }
-# A failed connection has no error code. These mean that the server is there, and says no.
-POSTGRES_REFUSALS = ("authentication failed", "no password", "does not exist", "pg_hba.conf")
+# Errors that no waiting will mend. Postgres gives no code for a failed connection.
+REFUSALS = re.compile(
+    r"authentication failed|no password|does not exist|pg_hba\.conf"
+    r"|unable to open|readonly|already exists|no such"
+)
 EXPECTED = "use sqlite:///PATH or postgresql://USER:PASSWORD@HOST/NAME"
 
 
@@ -61,13 +65,13 @@ class Database:
     def upgrade(self) -> None:
         """Migrates, for a server that is starting.
 
-        An outage must not keep a replica down, while a wrong URL should. A database that has a
-        spool on this machine has been reached from here before, so its URL is right.
+        An outage must not keep a replica down, while a wrong URL should. The URL is right if it
+        names a file that is there, or a server for which this machine already has a spool.
         """
         try:
             self.migrate()
         except Unreachable as problem:
-            if self.file or not self.spool_file.exists():
+            if not (self.file or self.spool_file).is_file():
                 raise
             log.warning("%s; starting without it", problem)
         if not self.file:
@@ -135,7 +139,7 @@ class Database:
         try:
             yield
         except DBAPIError as error:
-            refused = any(words in cause(error) for words in POSTGRES_REFUSALS)
+            refused = REFUSALS.search(cause(error))
             kind = (
                 Unreachable if isinstance(error, OperationalError) and not refused else SetupError
             )

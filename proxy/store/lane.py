@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 PATIENCE = 1.0  # seconds that a request waits for the database
-CLOSING_SECONDS = 10
+CLOSING_SECONDS = 5
 CHORE_INTERVAL = 1.0
 CHORE_PAUSE = 0.02  # between the steps of a long chore, so that other writers get their turn
 
@@ -77,9 +77,11 @@ class Lane:
     async def run(self, job: Callable[[], T]) -> T | None:
         return await patiently(self.submit(job))
 
-    def close(self, last_job: Callable[[], object] | None = None) -> None:
+    def close(
+        self, last_job: Callable[[], object] | None = None, seconds: float = CLOSING_SECONDS
+    ) -> None:
         """Waits a while for its jobs, and for a last one that it tries in any case."""
-        deadline = time.monotonic() + (PATIENCE if self.trouble else CLOSING_SECONDS)
+        deadline = time.monotonic() + (PATIENCE if self._failure else seconds)
         if last_job:
             self._last_job = last_job
             self.start()

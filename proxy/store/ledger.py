@@ -23,7 +23,7 @@ from proxy.store import ledger_rows, tables
 from proxy.store.content import MOST_TOKENS
 from proxy.store.database import Database
 from proxy.store.glance import Glance
-from proxy.store.lane import Lane
+from proxy.store.lane import PATIENCE, Lane
 from proxy.store.ledger_rows import Changes, Checkpoint, Kept, Spending
 from proxy.store.records import LedgerEntry
 from proxy.store.retention import prune_ledger
@@ -138,8 +138,8 @@ class Ledger:
         return Spent(max(0, self._clock() - total.started_at), total.tokens, total.dollars)
 
     def close(self) -> None:
-        self._writer.close(self._flush if self._unwritten else None)
-        self._reader.close()
+        self._writer.close(self._flush if self._unwritten else None, seconds=2 * PATIENCE)
+        self._reader.close(seconds=PATIENCE)
         self._glance.close()
         left = self._unwritten
         self._lose(len(left.entries) + len(left.checkpoints) + len(left.spending))

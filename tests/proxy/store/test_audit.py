@@ -8,7 +8,7 @@ import pytest
 from detectors.messages import Call, Message
 from proxy.dialects.protocol import Usage
 from proxy.store import audit as audit_module
-from proxy.store.content import LONGEST_TEXT
+from proxy.store.content import LONGEST_RECORD, LONGEST_TEXT
 from proxy.store.database import Database
 from proxy.store.tables import metadata
 from tests.harness.records import (
@@ -138,11 +138,11 @@ def test_the_content_setting_holds_in_the_spool_and_the_database(database, outag
         assert kept.count(KEY) == (9 if content == "full" else 0)
 
 
-def test_a_key_in_the_query_is_not_stored(database):
-    store(database, record(path=f"/v1/models?key={KEY}", error=f"it said {KEY}", content="full"))
-    assert rows(database, "SELECT path, error FROM requests") == [
-        ("/v1/models", "it said [redacted]")
-    ]
+def test_a_key_in_the_wrong_place_is_not_stored(database):
+    misplaced = {"path": f"/v1/{KEY}?key=any", "model": KEY, "error": f"it said {KEY}"}
+    store(database, stop(finding(tool=KEY, reason=f"`{KEY}` again"), content="none", **misplaced))
+    assert KEY not in database_text(database)
+    assert rows(database, "SELECT path FROM requests") == [("/v1/[redacted]",)]
 
 
 @pytest.mark.parametrize(
@@ -173,6 +173,15 @@ def test_a_huge_value_is_cut_and_says_so(database):
     assert arguments == "x" * LONGEST_TEXT + " [cut: 4800000 more characters]"
     assert len(model) < 300
     assert stored(database) == 3
+
+
+def test_a_huge_record_loses_only_the_ends_of_its_longest_texts(database):
+    long = [Message("user", f"{n} " + "x" * 190_000) for n in range(60)]
+    store(database, record(messages=chain([*long, Message("user", "y" * 5000)])))
+    [(count, total, shortest)] = rows(
+        database, "SELECT count(*), sum(length(text)), min(length(text)) FROM messages"
+    )
+    assert (count, shortest) == (61, 5000) and total <= LONGEST_RECORD
 
 
 def test_numbers_that_cannot_be_true_are_unknown(database):

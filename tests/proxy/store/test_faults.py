@@ -15,9 +15,11 @@ from contextlib import closing, contextmanager
 import openai
 import psutil
 import pytest
+import zstandard
 
 from tests.harness.agent import QUERY, Agent, stubborn
 from tests.harness.server import eventually
+from tests.harness.talker import ChainingTalker
 from tests.harness.wire import Say, events
 
 pytestmark = pytest.mark.slow
@@ -248,3 +250,18 @@ def test_a_credential_reaches_no_file(start, away, tmp_path):
     assert credential not in repr(row)
     for file in tmp_path.rglob("*"):
         assert file.is_dir() or credential.encode() not in file.read_bytes()
+
+
+@on_sqlite
+def test_without_content_a_loop_is_stopped_and_no_file_holds_the_agents_words(start, tmp_path):
+    server = start(config={"default.yaml": "audit: {content: none}"})
+    loop_until_stopped(server)
+    ChainingTalker(server).run(3)
+    server.stop()
+    states = server.rows("SELECT state FROM ledger_checkpoints", at_least=1)
+    written = [zstandard.decompress(row["state"]) for row in states]
+    written += [
+        file.read_bytes() for file in (*tmp_path.glob("*.db*"), server.folder / "server.log")
+    ]
+    assert any(b"query_db" in each for each in written)
+    assert not any(b"orders" in each or b"is locked" in each for each in written)
