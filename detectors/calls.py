@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
@@ -17,8 +17,8 @@ from detectors.tools import ToolSettings
 from detectors.turns import Step
 
 LONGEST = 256_000  # longer arguments are hashed but not read
-_READ = 1500  # characters of the arguments whose words are compared
-_MOST_WORDS = 32
+_READ = 600  # characters of the arguments whose words are compared
+_MOST_WORDS = 20
 
 _COMMENTARY = re.compile(
     r"explanation|reasoning|rationale|thought|thinking|justification|progress|intent|purpose"
@@ -43,7 +43,8 @@ _WAITING_TOOL = re.compile(r"(?<![a-z])(a?wait|sleep|pause|delay)(?![a-z])")
 _WAITING_ARGUMENT = re.compile(r"wait|sleep|delay|block(ing)?$|long_?poll|backoff")
 _DOES_NOTHING = re.compile(r"(true|:|(echo|printf|print)\b[^>|;&$`\n]*|#[^\n]*)")
 _PATH = re.compile(r"(?<![\w./-])[\w./-]{0,200}\w\.[A-Za-z]{1,5}\b(?![(.])")
-_SPECIFIC = re.compile(r"[\d/@_]|\w[.-]\w")
+_SPECIFIC = re.compile(rb"(?<!\S)[^\s\d/@_.-]*+(?:[\d/@_]|[.-]\S)\S*")
+_TOKEN = re.compile(rb"[^\s|,;\"'?()\\]+")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
@@ -62,28 +63,27 @@ def read_call(call: Call, tool: ToolSettings, masker: Masker, embed: Embedder | 
     action = f"{spelled} {verb}"
     edits = verb not in _LOOKS and _edits(action, arguments, command)
     pairs = [masker.arguments(_written(key, value, edits)) for key, value in arguments.items()]
-    written = (masker.arguments(utf8(text[:_READ])) for text in _texts(arguments))
-    texts = [text.decode(errors="ignore") for text in written]
-    text = " ".join(texts)[:_READ]
+    texts = [masker.arguments(utf8(text[:_READ])) for text in _texts(arguments)]
+    text = b" ".join(texts)[:_READ].decode(errors="ignore")
     words = words_of(text)
     identity = digest(name + b"\0".join(sorted(pairs)))
     target = _target(arguments, command, tool.detectors.same_target.arguments)
     waiting_tool = bool(_WAITING_TOOL.search(action))
-    reworded = not edits and len(text) < _READ
+    reworded = not edits and sum(map(len, texts)) < _READ
     return Step(
         tool=tool.name,
         call=identity,
         target=digest(masker.arguments(utf8(target))) if target else 0,
         wording=digest(name + _in_any_order(texts)) if reworded else identity,
-        specifics=digest(name + _specifics(texts)),
+        specifics=digest(name + _specifics(texts)) if reworded else identity,
         words=sketch(meaningful(words), _MOST_WORDS),
-        arguments=sketch((str(digest(pair)) for pair in pairs), _MOST_WORDS),
+        arguments=sketch(pairs, _MOST_WORDS),
         vector=embed(text) if embed else b"",
         exempt=tool.exempt,
         edits=edits,
         overwrites=edits and _overwrites(action, arguments, command),
         pauses=bool(_ONLY_SLEEPS.fullmatch(command[:80]))
-        or (waiting_tool and "_" not in spelled and not any(map(str.isalpha, words))),
+        or (waiting_tool and "_" not in spelled and not any(map(bytes.isalpha, words))),
         idles=len(command) < 300 and bool(_DOES_NOTHING.fullmatch(command)),
         waits=tool.waits or waiting_tool or (not edits and _waits(given, command)),
     )
@@ -149,23 +149,19 @@ def _leaves(value: Any, depth: int) -> Iterator[str]:
             yield from _leaves(item, depth + 1)
 
 
-def _in_any_order(texts: list[str]) -> bytes:
-    """Numbers keep their order: 3 4 is not 4 3."""
-    return utf8("\0".join(" ".join(_sorted_words(words_of(text))) for text in texts))
+def _in_any_order(texts: list[bytes]) -> bytes:
+    """Words may change places. Numbers may not: 3 4 is not 4 3."""
+    words = (sorted(_TOKEN.findall(text), key=_words_first) for text in texts)
+    return b"\0".join(map(b" ".join, words))
 
 
-def _sorted_words(words: list[str]) -> list[str]:
-    return sorted(filter(str.isalpha, words)) + [word for word in words if not word.isalpha()]
+def _words_first(token: bytes) -> bytes:
+    return token if token.isalpha() else b"\xff"
 
 
-def _specifics(texts: list[str]) -> bytes:
-    tokens = (
-        token
-        for text in texts
-        for token in text.split()
-        if " " not in text or _SPECIFIC.search(token)
-    )
-    return utf8(" ".join(sorted(set(tokens))))
+def _specifics(texts: list[bytes]) -> bytes:
+    found = (_SPECIFIC.findall(text) if b" " in text else [text] for text in texts)
+    return b" ".join(sorted(set(chain.from_iterable(found))))
 
 
 def _edits(action: str, arguments: dict[str, Any], command: str) -> bool:
@@ -180,11 +176,8 @@ def _overwrites(action: str, arguments: dict[str, Any], command: str) -> bool:
     names = " ".join(arguments).lower()
     if _IN_PART.search(f"{action} {names} {arguments.get('mode', '')!s:.20}"):
         return False
-    return (
-        "content" in names
-        or "file_text" in names
-        or bool(_OVERWRITING_COMMAND.search(utf8(command[:400])))
-    )
+    whole = "content" in names or "file_text" in names
+    return whole or bool(command and _OVERWRITING_COMMAND.search(utf8(command[:400])))
 
 
 def _waits(arguments: dict[str, Any], command: str) -> bool:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from detectors import novelty, talk
 from detectors.assessment import Assessment, assess
 from detectors.degenerate_output import OutputWatch
-from detectors.findings import Level
+from detectors.findings import Finding, Level
 from detectors.hashing import meaningful, mixed, utf8, with_media, words_of
 from detectors.history import thinned
 from detectors.masks import clock_in
@@ -52,6 +52,13 @@ class Fold:
         asked = max(state.repeats_asked, state.things_asked)
         return OutputWatch(settings, self._reader.tool, state.turns, asked)
 
+    def degenerate(self, state: State, reply: Message) -> Finding | None:
+        settings = self._settings.detectors.degenerate_output
+        shortest = min(settings.min_characters, settings.min_data_characters)
+        if len(reply.calls) < 2 and max(len(reply.text), len(reply.reasoning)) < shortest:
+            return None
+        return self.watch(state).whole(reply)
+
     def forget(self, state: State) -> None:
         self._close(state)
         state.past, state.ongoing, state.seen = (), (), b""
@@ -69,7 +76,7 @@ class Fold:
                 goal=max(turn.goal, state.repeats_asked),
                 new_words=0 if turn.steps else _new_words(state, message.text),
             )
-            degenerate = self.watch(state).whole(message)
+            degenerate = self.degenerate(state, message)
             if degenerate:  # it has reached the client, so all that is left is to say so
                 degenerate = replace(degenerate, level=Level.NUDGE, unwarned=False, by_chance=False)
             state.open = replace(opened, turn=turn, degenerate=degenerate)
@@ -197,8 +204,8 @@ def _holds_stop(text: str) -> bool:
 
 
 def _new_words(state: State, text: str) -> int:
-    words = set(meaningful(words_of(text[: talk.READ])))
-    state.seen, new = novelty.noted(state.seen, map(utf8, words))
+    words = meaningful(words_of(text[: talk.READ]))
+    state.seen, new = novelty.noted(state.seen, words)
     return new
 
 

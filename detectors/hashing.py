@@ -6,16 +6,16 @@ from collections.abc import Iterable
 
 from xxhash import xxh3_64_intdigest, xxh32_intdigest
 
-_WORD = re.compile(r"[^\W_]+")
+_LETTERS = bytes(
+    byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in bytes(range(256)).lower()
+)
 _UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\u0e00-\u0e7f]")  # no spaces between words
+_NO_LETTER = re.compile(r"\W")
 _STOP_WORDS = frozenset(
-    re.findall(
-        r"\w+",
-        """a about an and any are as at be but by can could current currently do does for from
-        how i if in into is it its me my now of on or our please right s should so some t that the
-        their them then there these this those to today us was we were what when where which who
-        why will with would you your""",
-    )
+    b"""a about an and any are as at be but by can could current currently do does for from how i
+    if in into is it its me my now of on or our please right s should so some t that the their
+    them then there these this those to today us was we were what when where which who why will
+    with would you your""".split()
 )
 
 
@@ -25,7 +25,7 @@ def digest(data: bytes | memoryview) -> int:
 
 
 def utf8(text: str) -> bytes:
-    return text.encode(errors="replace")
+    return text.encode("utf-8", "replace")
 
 
 def mixed(*parts: int) -> int:
@@ -40,25 +40,20 @@ def shown(fingerprint: int) -> str:
     return f"{fingerprint:015x}"[:12]
 
 
-def words_of(text: str) -> list[str]:
+def words_of(text: str) -> list[bytes]:
     if not text.isascii():
-        text = _UNSPACED.sub(r" \g<0> ", text)
-    return _WORD.findall(text.lower())
+        text = _UNSPACED.sub(r" \g<0> ", _NO_LETTER.sub(" ", text.lower()))
+    return utf8(text).translate(_LETTERS).split()
 
 
-def meaningful(words: Iterable[str]) -> list[str]:
+def meaningful(words: Iterable[bytes]) -> set[bytes]:
     """Without stop words, and without the s of a plural."""
-    return [
-        word[:-1] if len(word) > 3 and word[-1] == "s" else word
-        for word in words
-        if word not in _STOP_WORDS
-    ]
+    return {word.removesuffix(b"s") or word for word in set(words) - _STOP_WORDS}
 
 
-def sketch(items: Iterable[str], most: int) -> bytes:
+def sketch(items: Iterable[bytes], most: int) -> bytes:
     """The lowest hashes of a set: a sample that stays alike for sets that are alike."""
-    hashes = sorted({xxh32_intdigest(utf8(item)) for item in items})
-    return array("I", hashes[:most]).tobytes()
+    return array("I", sorted(set(map(xxh32_intdigest, items)))[:most]).tobytes()
 
 
 def members(sketched: bytes) -> frozenset[int]:

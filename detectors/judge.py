@@ -131,7 +131,7 @@ class Judge:
         return views
 
     def _against(self, state: State, proposed: Message) -> list[Finding]:
-        degenerate = self.watch_output(state).whole(proposed)
+        degenerate = self._fold.degenerate(state, proposed)
         found = [degenerate] if degenerate and degenerate.level is Level.STOP else []
         assessment = self._fold.assessment(state)
         near = [(f, loop) for f, loop in assessment.loops if f.level >= Level.WARN]

@@ -25,7 +25,7 @@ _HASHES = (
 # These need a letter and a digit, which one RE2 pattern can't ask for.
 _TOKENS = r"\b([a-zA-Z]{1,10}[_-])?[0-9a-f]{8,}\b|\b[a-z]{1,10}_[0-9A-Za-z]{16,}\b"
 _MIXED = re.compile(rb"\d[a-zA-Z]|[a-zA-Z]\d")
-_UNITS = r"ns|[uµm]s|s|secs?|seconds?|milliseconds?"
+_UNITS = r"ns|us|µs|ms|s|secs?|seconds?|milliseconds?"
 _DURATIONS = (
     rf"\b(\d+h ?)?(\d+m(in)? ?)?\d+(\.\d+)? ?({_UNITS})\b",
     r"\b\d+(\.\d+)? ?(m|mins?|minutes?|h|hours?) (ago|elapsed)\b",

@@ -23,9 +23,15 @@ class Compiled(Protocol):
     def finditer(self, text: bytes, /) -> Iterator[Match]: ...
 
 
-def compiled(pattern: str, memory: int = 2 << 20) -> Compiled:
-    """Matches UTF-8 bytes. It captures no groups, which keeps RE2 on its fastest engine."""
+def compiled(pattern: str) -> Compiled:
+    """One of ours. It matches bytes, not characters, which keeps its automaton small."""
+    return _compiled(pattern, re2.Options.Encoding.LATIN1, memory=2 << 20)
+
+
+def _compiled(pattern: str, encoding: object, memory: int) -> Compiled:
+    """It captures no groups, which keeps RE2 on its fastest engine."""
     options = re2.Options()
+    options.encoding = encoding
     options.log_errors = False
     options.never_capture = True
     options.max_mem = memory
@@ -35,7 +41,7 @@ def compiled(pattern: str, memory: int = 2 << 20) -> Compiled:
 
 def users_pattern(pattern: str) -> Compiled:
     try:
-        regex = compiled(pattern, memory=256 << 10)
+        regex = _compiled(pattern, re2.Options.Encoding.UTF8, memory=256 << 10)
     except re2.error as error:
         cause = error.args[0]
         cause = cause.decode(errors="replace") if isinstance(cause, bytes) else cause

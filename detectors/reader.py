@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from detectors import talk
 from detectors.calls import read_call
 from detectors.embeddings import Embedder, Embedding, embedder
-from detectors.hashing import digest, mixed, sketch, utf8, with_media, words_of
+from detectors.hashing import digest, mixed, sketch, utf8, with_media
 from detectors.masks import Masker
 from detectors.messages import Call, Message
 from detectors.results import read_result
@@ -19,7 +19,8 @@ from detectors.tools import ToolSettings, tool_settings
 from detectors.turns import Step, Turn
 
 MOST_CALLS = 128  # of one reply that are read one by one; the last stands for any more
-_MOST_PHRASES = 32
+_MOST_PHRASES = 24
+_THOUGHT = 600  # characters of it that are compared
 _LONGEST_NAME = 256
 
 
@@ -38,7 +39,7 @@ class Reader:
 
     def reply(self, message: Message, number: int) -> Open:
         commentary, calls = actions_of(message)
-        thought = (commentary if commentary.strip() else message.reasoning)[: talk.READ // 2]
+        thought = (commentary if commentary.strip() else message.reasoning)[:_THOUGHT]
         steps = [self._step(call) for call in calls[:MOST_CALLS]]
         if rest := calls[MOST_CALLS:]:
             more = digest(utf8("\0".join([call.name + call.arguments for call in rest])))
@@ -52,7 +53,7 @@ class Reader:
             number=number,
             steps=tuple(steps),
             said=with_media(talk.reply_key(commentary), message.media),
-            phrases=sketch(talk.phrases(words_of(thought)), _MOST_PHRASES),
+            phrases=sketch(talk.phrases(thought), _MOST_PHRASES),
             vector=self._embed_talk(thought) if self._embed_talk and thought else b"",
             announces=not calls and talk.announces(thought),
             goal=talk.counts_towards(commentary) if calls and len(commentary) < 300 else 0,

@@ -24,9 +24,11 @@ _ELIDED = compiled(
 )
 # Marks of a failure that a file or page which merely mentions errors doesn't have.
 _OPENS_WITH_FAILURE = compiled(
-    r"(?i)^([^\n]{0,60}[:>\]]\s*){0,2}\W{0,4}(\w*error|\w*exception|fatal|failed|failure|traceback"
-    r"|an error occurred)\b[^_.(=]"
-    r"""|^\W*[^\n]{0,200}\b(error\\?["']: ?\\?["'{][^"'}\\]|is_?error\\?["']: ?true"""
+    r"(?i)^([^\n]*[:>\]]\s*){0,2}\W*(\w*error|\w*exception|fatal|failed|failure|traceback"
+    r"|an error occurred)([: \n\]!>-]|$)"
+)
+_FAILURE_FIELD = compiled(
+    r"""(?i)\b(error\\?["']: ?\\?["'{][^,}\\]{2}|is_?error\\?["']: ?true"""
     r"""|(ok|success)\\?["']: ?false|(status|code)\\?["']: ?\\?["']?([45]\d\d\b|error|fail))"""
 )
 _EXIT_CODE = r"(exit(ed)?|return)[ _]?(with )?(exit )?(code|status)\W{1,4}[1-9]\d{0,2}\b"
@@ -73,8 +75,7 @@ _WRAPPING = compiled(
     r"(?im)^\[[^\n\]]*\b(exit|directory|interpreter|result)\b[^\n]*\]:?$|</?\w+>(-?\d+</\w+>)?"
     r"|^[\w ]{0,20}(observation|output|result)[^\n:]{0,40}:|\b(exit|return).?code\W{1,4}\d+"
 )
-_PIECE = re.compile(rb"\\n|[\n\r]")
-_JSON_PIECE = re.compile(rb'\\n|[\n\r{}\[\]]|, ?(?=\\?")')
+_JSON_BREAKS = bytes.maketrans(b"{}[]", b"\n\n\n\n")
 _LINE_NUMBER = b"0123456789 \t|:"
 
 
@@ -122,10 +123,11 @@ def _ends(text: str) -> tuple[bytes, int]:
 
 def _failed(opening: bytes, ending: bytes, short_content: bytes) -> bool:
     return bool(
-        _OPENS_WITH_FAILURE.search(opening)
+        _OPENS_WITH_FAILURE.search(opening[:120])
+        or (b"{" in opening[:40] and _FAILURE_FIELD.search(opening))
         or _EXITS_BADLY.search(opening + b"\n" + ending[-300:])
         or _ENDS_IN_FAILURE.search(ending)
-        or _SOUNDS_LIKE_FAILURE.search(short_content)
+        or (short_content and _SOUNDS_LIKE_FAILURE.search(short_content))
     )
 
 
@@ -150,8 +152,10 @@ def _names(step: Step, content: bytes) -> bool:
 
 def _pieces(content: bytes) -> set[bytes]:
     """Lines, without the numbers that an editor puts before them; of JSON, fields."""
-    splitter = _JSON_PIECE if content.startswith((b"{", b"[{")) else _PIECE
-    lines = splitter.split(content)
+    content = content.replace(b"\\n", b"\n")
+    if content.startswith((b"{", b"[{")):
+        content = content.translate(_JSON_BREAKS).replace(b', "', b'\n"').replace(b',"', b'\n"')
+    lines = content.splitlines()
     if len(lines) > _MOST_LINES:
         lines = lines[: _MOST_LINES // 2] + lines[-_MOST_LINES // 2 :]
     if len(lines) < 8:  # in a short result, a leading number may be the news

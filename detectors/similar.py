@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from functools import lru_cache
 
 from detectors.embeddings import cosine
 from detectors.hashing import members, overlap
@@ -35,26 +36,33 @@ def _tf_idf_cosines(
     step: Step, peers: list[Step], steps: list[Step], threshold: float
 ) -> list[tuple[float, int]]:
     words = members(step.words)
-    # Weighting seldom lifts a cosine by much, so a peer far below the threshold is skipped.
-    near = [
-        (theirs, peer.state)
-        for peer in peers
-        if len(words & (theirs := members(peer.words))) ** 2
-        > (0.75 * threshold) ** 2 * len(words) * len(theirs)
-    ]
+    # Weighting seldom lifts a cosine, so a peer well below the threshold without it is skipped.
+    floor = (0.9 * threshold) ** 2 * len(words) / 4
+    near = {
+        peer.words: peer.state
+        for peer in reversed(peers)
+        if len(words.intersection(memoryview(peer.words).cast("I"))) ** 2 > floor * len(peer.words)
+    }
     if not near:
         return []
-    documents = {words, *(members(other.words) for other in steps)}
-    counts = Counter(word for document in documents for word in document)
-    squares = [
-        (1 + math.log((1 + len(documents)) / (1 + n))) ** 2 for n in range(len(documents) + 1)
-    ]
+    documents = {step.words, *(other.words for other in steps)}
+    counts = Counter(memoryview(b"".join(documents)).cast("I"))
+    weights = _squared_weights(len(documents))
 
     def mass(some: frozenset[int]) -> float:
-        return math.fsum([squares[counts[word]] for word in some])
+        return math.fsum([weights[counts[word]] for word in some])
 
     own = mass(words)
-    return [(mass(words & theirs) / math.sqrt(own * mass(theirs)), state) for theirs, state in near]
+    return [
+        (mass(words & members(theirs)) / math.sqrt(own * mass(members(theirs))), state)
+        for theirs, state in near.items()
+    ]
+
+
+@lru_cache(64)
+def _squared_weights(documents: int) -> list[float]:
+    """The smoothed inverse document frequency, by the number of documents that have a word."""
+    return [(1 + math.log((1 + documents) / (1 + having))) ** 2 for having in range(documents + 1)]
 
 
 def detect(history: History, settings: Similar) -> list[Loop]:
@@ -114,9 +122,8 @@ def _batch_work(later: Step, earlier: Step) -> bool:
     if later.acknowledges or not earlier.result:
         return True
     same_content = later.lines >= 3 and later.result == earlier.result
-    return later.specifics != earlier.specifics and not (
-        same_content and later.target == earlier.target != 0
-    )
+    same_file = later.target and later.target == earlier.target
+    return later.specifics != earlier.specifics and not (same_content and same_file)
 
 
 def _same_question(step: Step, other: Step) -> bool:

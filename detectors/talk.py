@@ -1,6 +1,7 @@
 """Reads prose: what the model says around its calls, and what comes in the user's role."""
 
 import re
+from collections.abc import Iterable
 from itertools import pairwise
 
 from detectors.hashing import digest, utf8, words_of
@@ -44,9 +45,8 @@ _TIMES = compiled(
     rf"(?i){_NUMBER}(x\b|[ -](\w+ )?(times|calls|runs|attempts|tries|retries|rounds|samples|trials"
     r"|iterations|repetitions|repeats|copies|pings|readings|measurements)\b)"
 )
-_THINGS = compiled(
-    rf"(?i){_NUMBER} (\w+ ){{0,2}}(\w{{2,}}[^\Wsui]s|dice|people|of (them|those|these))\b"
-)
+_PLURAL = r"\w{2,}[^\Wsui]s|dice|people|of (them|those|these)"
+_THINGS = compiled(rf"(?i){_NUMBER} (\w+ ){{0,2}}({_PLURAL})\b")
 _COUNTING = compiled(r"\b\d{1,4} ?(of|/|out of) ?\d{1,4}\b")
 
 
@@ -57,11 +57,11 @@ def prompt_key(text: str, masker: Masker) -> int:
 
 
 def reply_key(text: str) -> int:
-    return digest(utf8(" ".join(text[:READ].lower().split()) + text[READ:]))
+    return digest(utf8(text.strip()).lower())
 
 
-def phrases(words: list[str]) -> list[str]:
-    return [f"{one} {other}" for one, other in pairwise(words)]
+def phrases(text: str) -> Iterable[bytes]:
+    return map(b" ".join, pairwise(words_of(text)))
 
 
 def without_notes(text: str) -> str:
@@ -104,6 +104,6 @@ def counts_towards(text: str) -> int:
 
 
 def _number(phrase: bytes) -> int:
-    word = words_of(phrase.decode(errors="ignore"))[0]
+    word = words_of(phrase.decode(errors="ignore"))[0].decode()
     digits = word.removesuffix("x")
     return int(digits) if digits.isdigit() else _NUMBERS.get(word) or _NUMBERS.get(digits, 0)

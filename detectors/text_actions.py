@@ -53,13 +53,13 @@ def read_actions(text: str) -> tuple[str, tuple[Call, ...]]:
     if len(text) > LONGEST:
         return text, ()
     thought, _, rest = text.partition("</think>") if "</think>" in text else ("", "", text)
-    readers = (_functions, _action_line, _fence, _tag, _json)
-    found = [written for read in readers if (written := read(rest))]
-    if not found:
-        return text, ()
     # One kind may hold another, as when a shell command writes JSON: the outer one is the action.
-    start, calls = min(found, key=lambda written: written.start)
-    return thought + rest[:start], calls
+    outer = Written(len(rest), ())
+    for opener, read in _READERS:
+        found = read(rest) if rest.find(opener, 0, outer.start) >= 0 else None
+        if found and found.start < outer.start:
+            outer = found
+    return (thought + rest[: outer.start], outer.calls) if outer.calls else (text, ())
 
 
 def _functions(text: str) -> Written | None:
@@ -83,6 +83,8 @@ def _functions(text: str) -> Written | None:
 
 def _action_line(text: str) -> Written | None:
     """`Action: NAME` with `Action Input:`, `Action: NAME[input]`, and `Action:` before JSON."""
+    if "ction" not in text and "ool:" not in text and "CTION" not in text:
+        return None
     for line in islice(_ACTION_LINE.finditer(text), _MOST):
         rest = _IMAGINED.split(text[line.end() :], 1)[0].strip()
         if action := _ACTION.match(rest):
@@ -101,15 +103,11 @@ def _fence(text: str) -> Written | None:
     for start, end, language, body in reversed(blocks):
         afterword = text[end:].partition("Calling tools:")[0]  # smolagents repeats the action
         if language in _CODE and len(afterword) <= _AFTERWORD:
-            inner = _json(body) if body.startswith(("{", "[")) else _functions_in(body)
+            inner = _json(body) if body.startswith(("{", "[")) else None
             return Written(
                 start, inner.calls if inner else (Call("code", _dumped({"code": body})),)
             )
     return None
-
-
-def _functions_in(body: str) -> Written | None:
-    return _tag(body) if body.startswith("<") else None
 
 
 def _fenced_blocks(text: str) -> Iterator[tuple[int, int, str, str]]:
@@ -212,3 +210,6 @@ def _dumped(value: Any) -> str:
         return json.dumps(value, ensure_ascii=False, skipkeys=True, default=lambda _: None)
     except (ValueError, RecursionError):
         return ""
+
+
+_READERS = (("<", _functions), ("```", _fence), (":", _action_line), ("<", _tag), ("{", _json))

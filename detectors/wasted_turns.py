@@ -5,7 +5,7 @@ No one of these is a loop, and healthy runs have them all. Only their density te
 
 from collections.abc import Sequence
 
-from detectors.loops import Loop, named
+from detectors.loops import Loop, named, same_as
 from detectors.settings import WastedTurns
 from detectors.turns import History, Step, Turn, signature
 
@@ -69,7 +69,6 @@ def detect(history: History, settings: WastedTurns) -> Loop | None:
     if len({signature(turn, "call") for turn in turns}) < 3:
         return None  # plain repetition has detectors, and thresholds, of its own
     missteps = sum(turn.waste == MISSTEP for turn in turns)
-    failed = {step.call for turn in turns for step in turn.steps if step.error}
     return Loop(
         turns=turns,
         count=sum(turn.waste for turn in turns),
@@ -81,12 +80,5 @@ def detect(history: History, settings: WastedTurns) -> Loop | None:
         advice=ADVICE,
         failing=missteps > 0,
         stoppable=missteps >= 2 or not settings.patient,
-        carried_on_by=lambda turn: (
-            last.waste == MISSTEP
-            and bool(turn.steps)
-            and all(
-                step.call in failed and any(s.call == step.call for s in last.steps)
-                for step in turn.steps
-            )
-        ),
+        carried_on_by=same_as(last, "call"),
     )
