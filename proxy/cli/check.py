@@ -49,7 +49,7 @@ def check(
     file = path if path and path.is_file() else None
     folder = config if file else path or config
     if file and file.stem in ("operator", "keys", "upstreams"):  # no policies; they need the rest
-        file, folder = None, file.parent
+        folder, file = file.parent, None
     try:
         if team or model:
             teams = Teams(folder)

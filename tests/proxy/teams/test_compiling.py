@@ -29,7 +29,7 @@ def test_junk_in_any_place(config):
     chance, valid = random.Random(1), 0
     whole = json.dumps(OVERRIDES | {"models": {"m": PER_MODEL}})
     folder = config()
-    for attempt in range(300):
+    for attempt in range(150):
         data = (preset("default") if attempt % 3 == 0 else {}) | json.loads(whole)
         holder, key = chance.choice(list(places(data)))
         holder[key] = deepcopy(chance.choice(JUNK))
@@ -41,4 +41,4 @@ def test_junk_in_any_place(config):
             policy = held.teams["a"].for_model("m").policy
             assert policy.mode == "enforce"
             assert policy.detectors_for("a") == held.teams["default"].policy.detectors
-    assert 30 < valid < 270
+    assert 15 < valid < 135

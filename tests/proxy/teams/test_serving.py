@@ -1,6 +1,7 @@
 """Teams, modes, reload and operations, through real server processes."""
 
 import json
+import random
 from pathlib import Path
 
 import httpx
@@ -130,6 +131,34 @@ def test_a_broken_file_is_reported_while_its_last_good_policy_serves(proxy):
     proxy.save("teams/fragile.yaml", "mode: enforce")
     eventually(lambda: errors() == 0)
     assert proxy.http.get("/readyz").json()["status"] == "ok"
+
+
+def test_an_alias_bomb_is_only_a_broken_file(proxy):
+    levels = (f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]" for n in range(1, 30))
+    proxy.save("teams/bomb.yaml", "\n".join(["a0: &a0 [x]", *levels]))
+    eventually(lambda: "what each alias stands for" in proxy.log)
+    assert status_of(proxy.http, "bomb") == 404
+    reloaded(proxy, "teams/bomb.yaml", "mode: off")
+    assert status_of(proxy.http, "bomb") == 200
+
+
+@pytest.mark.slow
+def test_the_worst_patterns_that_a_team_may_write_hang_nothing(serve, model):
+    """They backtrack, overflow RE2's cache of states, or make finding all matches quadratic."""
+    patterns = ["(a+)+c", "a[ab]{999}c", "b[ab]{999}c", "a.*c|a"]
+    rules = [
+        {"kind": "regex", "pattern": pattern.removesuffix("|a"), "where": where, "action": "stop"}
+        for pattern in patterns
+        for where in ("arguments", "results")
+    ]
+    teams = {"rules": {"rules": rules}, "masks": {"masks": {"patterns": patterns[::-1]}}}
+    server = serve(config={f"teams/{name}.yaml": json.dumps(it) for name, it in teams.items()})
+    text = "".join(random.Random(1).choices("ab", k=450_000))
+    model.script = lambda asked: Say(calls=[("read", json.dumps({"a": text, "b": text}))])
+    for name in teams:
+        agent = Agent(server.openai(team=name, timeout=15), tool=lambda call: text * 2)
+        agent.run(most=2)
+        assert agent.actions == ["pass", "pass"]
 
 
 def workers_of(server):
