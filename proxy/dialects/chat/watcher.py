@@ -44,7 +44,7 @@ class _Choice:
     def take(self, delta: Json) -> tuple[str, str, bool]:
         """The delta's text, its reasoning, and whether it has part of a call."""
         text = delta.get("content")
-        if len(delta) == 1 and type(text) is str:  # as nearly all are
+        if len(delta) == 1 and isinstance(text, str):  # as nearly all are
             self.text.add(text)
             return text, "", False
         if text := turns.text_of(delta):

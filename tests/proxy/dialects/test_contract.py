@@ -353,6 +353,7 @@ def test_no_history_makes_a_request_raise(dialect):
 def test_a_stop_reads_as_a_whole_reply(dialect, stream):
     asked = {"stream": stream, "stream_options": {"include_usage": True}}
     request = dialect.read(body_of(dialect, **asked))
+    request.release()
     body = request.stop_reply(replace(STOP, usage=Usage(9, 4, 2)))
     reply = watch(request, body)[0].reply() if stream else request.read_reply(body)
     assert reply.choices == (Message("assistant", STOP.text),)
