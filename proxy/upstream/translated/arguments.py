@@ -115,7 +115,7 @@ def _check_nested(route: Route, pending: list[Any]) -> None:
             for key, inner in value.items():
                 if _MEDIA.fullmatch(key) or (key == "source" and _is_media_source(inner)):
                     _check_media(route, key, inner)
-                elif key == "tools":
+                elif key == "tools" and inner is not None:
                     _check_tools(inner)
                 # A schema or a call's input is the agent's own data, whatever its keys are.
                 if key not in _DATA and not (key == "input" and isinstance(inner, dict)):

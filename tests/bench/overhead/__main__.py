@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import gc
 import os
+import re
 import resource
 import shlex
 import signal
@@ -90,13 +91,16 @@ class Bench:
         return figures
 
     async def _start(self, name):
-        ready, memory = [], []
+        ready, memory, idle = [], [], []
         for _ in range(3 if self._options.scale >= 1 else 1):
             async with self._driver(name) as driver:
                 ready.append(await driver.until_ready())
-                await asyncio.sleep(2)
+                await asyncio.sleep(1.5)
+                before = driver.gateway.cpu_ms()
+                await asyncio.sleep(1)
+                idle.append(driver.gateway.cpu_ms() - before)
                 memory.append(driver.gateway.memory_mb())
-        return {"ready_s": median(ready), "rest_mb": median(memory)}
+        return {"ready_s": median(ready), "rest_mb": median(memory), "idle_cpu": median(idle)}
 
     async def _run(self, name, measures):
         """In one new process of the gateway."""
@@ -108,8 +112,9 @@ class Bench:
             await driver.warm_up()
             with attached(name == "loopfuse" and self._options.attach, driver.gateway):
                 for measure in measures:
-                    print(f"{name}: {measure.__name__}", file=sys.stderr)
-                    figures |= await measure(driver)
+                    found = await measure(driver)
+                    print(name, re.sub(r"(\.\d\d)\d+", r"\1", str(found)), file=sys.stderr)
+                    figures |= found
         if set(driver.actions) != {"pass"}:
             print(f"{name}: not every request passed: {dict(driver.actions)}", file=sys.stderr)
         return figures

@@ -77,7 +77,7 @@ class Driver:
 
 
 async def small(driver):
-    cpu, _ = await driver.batches(driver.requests(driver.conversations(150, 0)) for _ in range(5))
+    cpu, _ = await driver.batches(driver.requests(driver.conversations(100, 0)) for _ in range(5))
     return {"small_cpu": cpu}
 
 
@@ -91,7 +91,7 @@ async def agent(driver):
 
 
 async def stream(driver):
-    agents = driver.conversations(5, 97)
+    agents = driver.conversations(3, 97)
     for body in driver.requests(agents):
         await driver.post(body)
     cpu, _ = await driver.batches(

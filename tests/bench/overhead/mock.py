@@ -65,8 +65,10 @@ class _Connection(asyncio.Protocol):
             self._tail = data[-32:]
 
     def on_message_complete(self):
-        reply = self._mock.replies.pop(self._ticket)
-        if isinstance(reply, Streamed):
+        reply = self._mock.replies.pop(self._ticket, None)
+        if reply is None:  # such as LiteLLM asking for the list of models
+            self._transport.write(b"HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n")
+        elif isinstance(reply, Streamed):
             self._streaming = asyncio.create_task(self._stream(reply))
         else:
             self._transport.write(_WHOLE % (len(reply), reply))

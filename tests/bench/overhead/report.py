@@ -12,6 +12,7 @@ _MEDIANS = {
     "added_latency": "added latency, agent, ms",
     "agent_kb": "agent request, KB",
     "rest_mb": "memory at rest, MB",
+    "idle_cpu": "CPU at rest, ms a second",
     "ready_s": "time to ready, s",
 }
 # Loopfuse's figure may be at most this share of the peer's.

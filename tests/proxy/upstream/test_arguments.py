@@ -52,7 +52,7 @@ def test_a_link_that_litellm_would_follow_is_refused(part):
         {"type": "image_url", "image_url": {"url": INLINE, "detail": "low"}},
         {"type": "image", "source": {"type": "base64", "data": "AAAA"}},
         {"type": "document", "source": {"type": "text", "data": LINK}},
-        {"type": "search_result", "source": LINK},
+        {"type": "search_result", "source": LINK, "file_id": None, "tools": None},
         {"type": "tool_use", "input": {"image_url": LINK, "tools": ["hammer"]}},
     ],
 )

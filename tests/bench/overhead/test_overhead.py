@@ -1,0 +1,45 @@
+"""Keeps the benchmark runnable and its verdicts right. Nothing here is timed."""
+
+import json
+import random
+import subprocess
+import sys
+
+import pytest
+
+from tests.bench.overhead.peers import ROOT
+from tests.bench.overhead.report import report
+
+
+def test_targets_are_judged_on_ratios_and_on_added_latency():
+    lines = report(
+        {
+            "direct": {"agent_latency": 1},
+            "loopfuse": {"agent_cpu": 2, "agent_latency": 2, "soak_mb": [100] * 9 + [110]}
+            | {"soak_requests": 100},
+            "litellm": {"agent_cpu": 30, "agent_latency": 26},
+        }
+    ).splitlines()
+    assert [" ".join(line.split()[:8]) for line in lines[-3:]] == [
+        "MISSED CPU per agent request, to litellm's 1/15.0",
+        "met added median latency, to litellm's 1/25.0 (target:",
+        "MISSED 100 requests, 10 conversations 100 100 100",
+    ]
+
+
+@pytest.mark.slow
+def test_it_runs(tmp_path):
+    noise, messages = random.Random(0), []
+    for number in range(300):
+        function = {"name": "read", "arguments": json.dumps({"path": f"file{number}"})}
+        result = noise.randbytes(noise.choice([100, 2000])).hex(" ", 2)
+        messages.append({"role": "assistant", "content": result[:40], "tool_calls": [{}]})
+        messages[-1]["tool_calls"][0]["function"] = function
+        messages.append({"role": "tool", "content": result})
+    (tmp_path / "runs.jsonl").write_text(json.dumps({"messages": messages}))
+    command = [sys.executable, "-m", "tests.bench.overhead", tmp_path, "--only", "loopfuse"]
+    command += ["--rows", "agent", "crowd", "--scale", "0.02"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    assert "CPU, agent request, ms" in done.stdout
+    assert "20 whole" in done.stdout
