@@ -204,7 +204,7 @@ def _parse(url: str) -> URL:
         raise SetupError(f"--database is not a database URL; {EXPECTED}") from None
     backend = parsed.get_backend_name().lower()
     if backend in ("postgresql", "postgres"):
-        if "@" in (parsed.host or ""):
+        if "@" in f"{parsed.host}{parsed.database}":
             raise SetupError("--database has an @ in its password; write it as %40")
         return parsed.set(drivername="postgresql")
     if backend != "sqlite":

@@ -49,7 +49,7 @@ def _of_chain(chain: list[Logged], heads: set[str]) -> Iterator[tuple[int, Event
         said: list[tuple[str, str | None, str]] = []
         if message.role == "tool":
             waiting = (tools for tools in unanswered.values() if tools)
-            tools = unanswered[message.call_id] or next(waiting, None)
+            tools = unanswered[message.call_id] or next(waiting, deque())
             said.append(("result", tools.popleft() if tools else None, message.text))
         elif message.text or not message.calls:
             said.append((message.role, None, message.text))

@@ -69,7 +69,7 @@ class Spool:
         Returns whether there were any.
         """
         if self._memory:
-            write(_unpack(self._memory[0][1]))
+            write(self._unpack(self._memory[0][1]))
             with self._lock:
                 self._memory_bytes -= len(self._memory.popleft()[1])
             return True
@@ -117,21 +117,28 @@ class Spool:
             with self._connect() as connection:
                 query = "SELECT id, records FROM batches ORDER BY id"
                 with closing(connection.execute(query)) as batches:
-                    for last, batch in batches:
-                        size += len(batch)
-                        records += self._readable(last, batch)
+                    for batch_id, batch in batches:
+                        last, size = batch_id, size + len(batch)
+                        records += self._unpack(batch)
                         if len(records) >= RECORDS_AT_ONCE or size >= 1 << 19:
                             break
         except (OSError, sqlite3.Error):
             return None, []
         return last, records
 
-    def _readable(self, batch_id: int, batch: bytes) -> list[RequestRecord]:
+    def _unpack(self, batch: bytes) -> list[RequestRecord]:
         try:
-            return _unpack(batch)
+            parts = msgspec.json.decode(zstandard.decompress(batch), type=list[msgspec.Raw])
         except (zstandard.ZstdError, msgspec.DecodeError):
-            self._lose(1, f"batch {batch_id} of the spool {self.file} is damaged")
+            self._lose(1, f"a batch in the spool {self.file} is damaged")
             return []
+        records = []
+        for part in parts:
+            try:
+                records.append(msgspec.json.decode(part, type=RequestRecord))
+            except msgspec.ValidationError as error:
+                self._lose(1, f"a record in the spool can't be read: {error}")
+        return records
 
     def _delete(self, condition: str, batch_id: int) -> bool:
         try:
@@ -165,7 +172,3 @@ def _limit() -> int:
 
 def _pack(records: list[RequestRecord]) -> bytes:
     return zstandard.ZstdCompressor(1, write_checksum=True).compress(msgspec.json.encode(records))
-
-
-def _unpack(batch: bytes) -> list[RequestRecord]:
-    return msgspec.json.decode(zstandard.decompress(batch), type=list[RequestRecord])

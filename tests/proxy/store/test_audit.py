@@ -258,6 +258,13 @@ def test_records_wait_in_memory_if_the_spool_cannot_be_written(
     audit.close()
 
 
+def test_a_spooled_record_that_cannot_be_read_is_lost_alone(database, outage, counted):
+    with outage():
+        store(database, record(), record(stream="perhaps"), record())
+    store(database)
+    assert (stored(database), counted("audit_lost")) == (2, 1)
+
+
 def test_a_damaged_spool_is_set_aside(database, outage, counted):
     database.spool_file.write_bytes(b"not a database " * 1000)
     with outage():

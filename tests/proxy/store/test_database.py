@@ -106,6 +106,7 @@ def test_a_file_that_is_refused_is_untouched(tmp_path, script, problem):
         ("mysql://me:hunter2@db/x", "can't be a mysql URL"),
         ("postgresql://me:hunter2@db:port/x", "not a database URL"),
         ("postgresql://me:p@hunter2@db/x", "%40"),
+        ("postgresql://me:p@x/hunter2@db/x", "%40"),
         ("sqlite://", "needs a file"),
         ("sqlite://audit.db", "needs a file"),
         ("sqlite:///:memory:", "needs a file"),
