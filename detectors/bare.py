@@ -16,6 +16,7 @@ ARGUMENT_KEYS = (
 RESULT_KEYS = ("result", "output", "observation", "response", "tool_result", "tool_output")
 THOUGHT_KEYS = ("thought", "reasoning")
 
+_RESULT_TYPES = ("tool_result", "tool_response", "function_result", "observation")
 _KNOWN = frozenset((*NAME_KEYS, *ARGUMENT_KEYS, *RESULT_KEYS, *THOUGHT_KEYS, "error", "is_error"))
 # Keys that describe a step without being part of the call.
 _BOOKKEEPING = re.compile(
@@ -25,8 +26,10 @@ _BOOKKEEPING = re.compile(
 
 
 def messages_of_step(step: Mapping[str, Any]) -> list[Message]:
-    """One turn. Raises `ValueError` if `step` is neither a call nor a thought."""
+    """One turn, or the result of the last. Raises `ValueError` if `step` is no step."""
     fields = _flattened(step)
+    if step.get("type") in _RESULT_TYPES and not any(key in fields for key in ARGUMENT_KEYS):
+        return _answers({"tool_output": step.get("content"), **fields})
     name = _first(fields, NAME_KEYS)
     thought = text_of(_first(fields, THOUGHT_KEYS))
     if name in (None, "") and thought:
@@ -37,13 +40,7 @@ def messages_of_step(step: Mapping[str, Any]) -> list[Message]:
             f"neither a message nor a step (its keys: {keys}); a step names its tool under "
             f"{', '.join(NAME_KEYS[:-1])} or {NAME_KEYS[-1]}"
         )
-    messages = [proposal(*_call(name, fields), thought=thought)]
-    result, error = _first(fields, RESULT_KEYS), fields.get("error")
-    if result is None and error and error is not True:
-        result = error
-    if result is not None:
-        messages.append(answer(result, failed=bool(error) or fields.get("is_error") is True))
-    return messages
+    return [proposal(*_call(name, fields), thought=thought), *_answers(fields)]
 
 
 def proposal(tool: str, arguments: object, *, thought: str = "") -> Message:
@@ -82,7 +79,7 @@ def _plain(value: Any) -> object:
     if hasattr(value, "model_dump"):
         return value.model_dump()
     # The default repr is an address, which says nothing of the contents.
-    if type(value).__repr__ is object.__repr__ and hasattr(value, "__dict__"):
+    if repr(value) == object.__repr__(value) and hasattr(value, "__dict__"):
         return vars(value)
     return repr(value)
 
@@ -109,10 +106,25 @@ def _call(name: str, fields: Mapping[str, Any]) -> tuple[str, object]:
     return program, _other_fields(fields) or None
 
 
+def _answers(fields: Mapping[str, Any]) -> list[Message]:
+    result, error = _first(fields, RESULT_KEYS), fields.get("error")
+    if result is None and error and error is not True:
+        result = error
+    failed = bool(error) or fields.get("is_error") is True
+    return [] if result is None else [answer(result, failed=failed)]
+
+
 def _other_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {k: v for k, v in fields.items() if k not in _KNOWN and not _BOOKKEEPING.fullmatch(k)}
+    return {
+        k: v for k, v in fields.items() if k not in _KNOWN and not _BOOKKEEPING.fullmatch(str(k))
+    }
 
 
 def _is_a_record(fields: Mapping[str, Any]) -> bool:
-    """A name alone doesn't make a step of {"name": "Ada", "born": 1815}."""
-    return _KNOWN.intersection(fields) == {"name"} and bool(_other_fields(fields))
+    """Much has a name and is no step: {"name": "Ada", "born": 1815}, or a trace with children."""
+    if any(key in fields for key in NAME_KEYS if key != "name"):
+        return False
+    others = _other_fields(fields).values()
+    if any(isinstance(other, list) and other and isinstance(other[0], dict) for other in others):
+        return True
+    return bool(others) and _KNOWN.intersection(fields) == {"name"}

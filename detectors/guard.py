@@ -134,7 +134,7 @@ class Guard:
     def reset(self) -> None:
         """Starts a new run. Callbacks stay."""
         self._run = Replay(self._judge)
-        self._status = Status()
+        self._status: Status = Status()
         self._history: deque[dict[str, Any]] = deque(maxlen=_KEPT_STEPS)
         self._announced_at: dict[tuple[str, Level], int] = {}
 

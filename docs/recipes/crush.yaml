@@ -10,6 +10,7 @@ detectors:
   similar: {enabled: false}
   same_error: {enabled: false}
   same_target: {enabled: false}
+  wasted_turns: {enabled: false}
   stagnation: {enabled: false}
   degenerate_output: {enabled: false}
 

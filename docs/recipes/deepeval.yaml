@@ -14,4 +14,5 @@ detectors:
   cycle: {enabled: false}
   same_error: {enabled: false}
   same_target: {enabled: false}
+  wasted_turns: {enabled: false}
   degenerate_output: {enabled: false}

@@ -10,5 +10,6 @@ detectors:
   no_progress: {enabled: false}
   same_error: {enabled: false}
   same_target: {enabled: false}
+  wasted_turns: {enabled: false}
   stagnation: {enabled: false}
   degenerate_output: {enabled: false}

@@ -58,7 +58,7 @@ class Remote:
         seen = {
             each["id"]: datetime.fromisoformat(each["last_seen_at"]) for each in listed["items"]
         }
-        active = [name for name, last_seen in seen.items() if last_seen >= since]
+        active: list[str] = [name for name, last_seen in seen.items() if last_seen >= since]
         if len(active) <= 1:
             return next(iter(active), None)
         healths = await asyncio.gather(*(self._health(http, name) for name in active))

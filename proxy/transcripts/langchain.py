@@ -43,7 +43,7 @@ def read_message(item: dict[str, Any]) -> list[Message]:
     kind, fields = _unwrapped(item)
     role = _ROLES.get(kind)
     content = fields.get("content")
-    blocks = content if isinstance(content, list) else [content]
+    blocks: list[Any] = content if isinstance(content, list) else [content]
     text, media = given(content)
     text = text_of(text)
     if role == "user":

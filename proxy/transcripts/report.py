@@ -111,10 +111,12 @@ def _ranges(turns: Sequence[int]) -> str:
 
 
 def _call_in(scanned: Scanned, finding: Finding) -> str:
+    """The latest of a finding's calls, by its own tool if there is one."""
     replies = [message for message in scanned.messages if message.role == "assistant"]
-    for turn in reversed(finding.turns):
-        for call in actions_of(replies[turn])[1] if 0 <= turn < len(replies) else ():
-            if call.name == finding.tool:
-                text = " ".join(f"{call.name} {call.arguments}".split())
-                return text if len(text) <= _LONGEST_CALL else text[:_LONGEST_CALL] + "..."
-    return ""
+    kept = (turn for turn in reversed(finding.turns) if finding.tool and 0 <= turn < len(replies))
+    calls = [call for turn in kept for call in actions_of(replies[turn])[1]]
+    if not calls:
+        return ""
+    call = next((call for call in calls if call.name == finding.tool), calls[0])
+    text = " ".join(f"{call.name} {call.arguments}".split())
+    return text if len(text) <= _LONGEST_CALL else text[:_LONGEST_CALL] + "..."

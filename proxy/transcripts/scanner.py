@@ -13,7 +13,7 @@ from proxy.transcripts.files import Damaged, as_text
 from proxy.transcripts.runs import NO_TURN, Piece, Run, pieces_in
 from proxy.transcripts.values import ArrayEnd, BadLine, Value, values_in
 
-_KEPT_CHARACTERS = 4_000_000  # of a run that comes in pieces, to show its calls
+_KEPT_CHARACTERS = 200_000  # of a run that comes in pieces, to show its calls
 
 
 class Scanned(Struct, frozen=True):
@@ -21,7 +21,7 @@ class Scanned(Struct, frozen=True):
     file: str
     line: int
     report: Report
-    messages: list[Message]  # from the first on; all of them only if that was asked for
+    messages: list[Message]  # all of them if that was asked for, or else the first replies
 
     def row(self) -> dict[str, Any]:
         return {"id": self.id, **report_as_dict(self.report), "file": self.file, "line": self.line}
@@ -52,7 +52,7 @@ class Scanner:
             yield BadLine(None, NO_TURN)
 
     def _results(self, file: str, source: IO[bytes]) -> Iterator[Scanned | BadLine]:
-        open_runs: dict[Run, _OpenRun] = {}
+        open_runs: dict[Run, _OpenRun | None] = {}  # None once judging it has failed
         last_line = place_in_line = 0
         for piece in _pieces(source):
             if isinstance(piece, BadLine):
@@ -60,15 +60,21 @@ class Scanner:
                 continue
             if piece.run not in open_runs:
                 open_runs[piece.run] = _OpenRun(self._judge, self._keep_all)
-            self._on_read(open_runs[piece.run].add(piece.messages))
+            run, line, report = open_runs.pop(piece.run), piece.run.line, None
+            try:
+                if run:
+                    self._on_read(run.add(piece.messages))
+                    report = run.replay.report() if piece.last else None
+            except Exception as error:  # a plug-in's fault must not pass for a verdict
+                yield BadLine(line, f"a detector failed on this run: {error!r}")
+                run = None
             if not piece.last:
+                open_runs[piece.run] = run
                 continue
-            run, line = open_runs.pop(piece.run), piece.run.line
             place_in_line, last_line = place_in_line + 1 if line == last_line else 1, line
             place = f"{file}:{line}" + (f"#{place_in_line}" if place_in_line > 1 else "")
-            report = run.replay.report()
             # What is left of a run can prove a loop, but not that there is none.
-            if piece.whole or report.verdict != "pass":
+            if run and report and (piece.whole or report.verdict != "pass"):
                 name = place if piece.run.id is None else piece.run.id
                 yield Scanned(name, file, line, report, run.kept)
 
@@ -77,15 +83,19 @@ class _OpenRun:
     def __init__(self, judge: Judge, keep_all: bool) -> None:
         self.replay = Replay(judge)
         self.kept: list[Message] = []
-        self._room = float("inf") if keep_all else _KEPT_CHARACTERS
+        self._keep_all = keep_all
+        self._room = _KEPT_CHARACTERS
 
     def add(self, messages: list[Message]) -> int:
         before = self.replay.state.turns
         for message in messages:
             self.replay.feed(message)
-        if self._room > 0:
+        if self._keep_all:
             self.kept += messages
-            self._room -= sum(map(_size, messages))
+        elif self._room > 0:
+            replies = [message for message in messages if message.role == "assistant"]
+            self.kept += replies
+            self._room -= sum(map(_size, replies))
         return self.replay.state.turns - before
 
 

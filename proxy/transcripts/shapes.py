@@ -19,10 +19,12 @@ _ANSWERING = ("user", "tool", "function")
 _ROLES = ("system", "developer", "assistant", *_ANSWERING)
 _CONTENT_KEYS = ("content", "tool_calls", "function_call", "refusal", "audio")
 _RESPONSES_ITEMS = ("message", "reasoning", "item_reference", "compaction")
-_RESPONSES_ENDINGS = ("_call", "_call_output", "_list_tools", "_request", "_response")
+_ONLY_IN_STEPS = frozenset(
+    ("tool", "tool_name", "args", "tool_args", "parameters", "params", "observation", "response")
+)
 _RESPONSES_PARTS = ("input_text", "output_text", "input_image", "input_file")
 _ANTHROPIC_HINTS = ("thinking", "redacted_thinking", "image", "document")
-_FOREIGN_CALL_KEYS = ("toolCalls", "toolInvocations", "functionCall")
+_FOREIGN_CALL_KEYS = ("toolCalls", "toolInvocations", "functionCall", "tool_call", "parts")
 
 
 class Reader:
@@ -103,17 +105,17 @@ def _without_envelope(item: dict[str, Any]) -> dict[str, Any]:
 
 
 def _is_responses_item(item: dict[str, Any]) -> bool:
+    """Bare steps are often tagged `tool_call` or `function_call` too."""
     kind = item.get("type")
-    if not isinstance(kind, str) or any(key in item for key in bare.RESULT_KEYS if key != "output"):
+    if not isinstance(kind, str) or not _ONLY_IN_STEPS.isdisjoint(item):
         return False
     if kind in _RESPONSES_ITEMS:
         return any(key in item for key in ("summary", "id", "encrypted_content"))
-    # Bare steps are often tagged `tool_call`, which that API lacks.
-    return (
-        kind.endswith(_RESPONSES_ENDINGS)
-        and kind != "tool_call"
-        and ("call_id" in item or ("id" in item and "tool" not in item))
-    )
+    if kind.startswith("mcp_") or kind.endswith("_output"):
+        return "id" in item or "call_id" in item
+    if kind in ("function_call", "custom_tool_call", "tool_call"):
+        return kind != "tool_call" and "call_id" in item and not {"output", "result"} & set(item)
+    return kind.endswith("_call") and "name" not in item
 
 
 def _is_step_with_role(item: dict[str, Any]) -> bool:
@@ -132,11 +134,11 @@ def _check_message(item: dict[str, Any]) -> None:
         raise ValueError(f"unknown role {item['role']!r}; expected one of {', '.join(_ROLES)}")
     if item["role"] != "assistant":
         return
+    if len(item) > 1 and not any(key in item for key in _CONTENT_KEYS):
+        raise ValueError("an assistant message has neither 'content' nor 'tool_calls'")
     for key in _FOREIGN_CALL_KEYS:
         if item.get(key):
             raise ValueError(f"calls under {key!r} can't be read; expected 'tool_calls'")
-    if len(item) > 1 and not any(key in item for key in _CONTENT_KEYS):
-        raise ValueError("an assistant message has neither 'content' nor 'tool_calls'")
     calls = item.get("tool_calls") or []
     if not isinstance(calls, list) or not all(map(_is_chat_call, calls)):
         raise ValueError("'tool_calls' must be a list of objects, each naming its 'function'")

@@ -7,7 +7,7 @@ from msgspec import Struct
 from detectors.settings import MOST_TURNS, Settings
 
 # Each of these can see a plain repeat, so each could undercut a flag that asks for more patience.
-_OVERLAPPING = ("repeat", "no_progress", "cycle", "same_error", "similar")
+_OVERLAPPING = ("repeat", "no_progress", "cycle", "same_error", "similar", "wasted_turns")
 _LITERAL = {"enabled": True, "patient": False, "adaptive": False}
 
 
@@ -33,6 +33,7 @@ class Thresholds(Struct, frozen=True, kw_only=True):
             # lap. Even that reaches N as the last lap begins.
             detectors["no_progress"]["patient"] = False
             raised["cycle"] += 1
+            detectors["wasted_turns"]["enabled"] = False  # it has no count that matches laps
 
         for name in _OVERLAPPING:
             if name in counts:

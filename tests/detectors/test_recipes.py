@@ -34,6 +34,21 @@ def test_a_recipe_is_documented_and_passes_plain_work(path):
     assert not analyze(calls("abcdefgh"), recipe(path.stem)).looping
 
 
+@pytest.mark.parametrize(
+    ("name", "enabled"),
+    [
+        ("loopstop", {"repeat", "cycle", "no_progress"}),
+        ("loopguard", {"cycle"}),
+        ("anti-loop-guard", {"repeat", "similar", "cycle", "degenerate_output"}),
+        ("deepeval", {"similar", "stagnation"}),
+        ("crush", {"repeat", "cycle"}),
+    ],
+)
+def test_a_recipe_switches_every_other_detector_off(name, enabled):
+    sections = recipe(name).detectors.model_dump()
+    assert {detector for detector, own in sections.items() if own.get("enabled")} == enabled
+
+
 class TestLoopstop:
     def test_four_identical_calls_and_results_give_the_first_and_third_finding(self):
         analysis = analyze([("search", {"q": "x"}, "nothing")] * 4, recipe("loopstop"))
@@ -76,6 +91,7 @@ class TestLoopGuard:
             guard.record(tool, arguments, self.locked_database(tool))
         assert caught == [False] * 5 + [True]
 
+    @pytest.mark.slow
     def test_an_agent_that_heeds_the_nudge_ends_at_step_7_instead_of_its_cap(self, serve, model):
         def script(asked):
             steps = sum(message["role"] == "tool" for message in asked.json["messages"])

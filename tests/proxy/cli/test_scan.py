@@ -60,9 +60,18 @@ def test_a_row_for_each_run(scan):
     assert looping["first_nudge"] < looping["first_stop"] < 10
     assert looping["findings"][0]["tool"] == "query"
     assert clean == {
-        "id": "runs.jsonl:3", "looping": False, "verdict": "pass", "score": 1,
-        "severity": "none", "reason": "No loop found.", "first_nudge": None, "first_stop": None,
-        "findings": [], "turns": 3, "file": "runs.jsonl", "line": 3,
+        "id": "runs.jsonl:3",
+        "looping": False,
+        "verdict": "pass",
+        "score": 1,
+        "severity": "none",
+        "reason": "No loop found.",
+        "first_nudge": None,
+        "first_stop": None,
+        "findings": [],
+        "turns": 3,
+        "file": "runs.jsonl",
+        "line": 3,
     }
 
 

@@ -72,6 +72,11 @@ TRANSCRIPTS = {
         {"role": "assistant", "content": "", "tool_calls": [OWN_CALL]},
         CHAT[3],
     ],
+    "calls and results as events": [
+        CHAT[1],
+        TOOL_USE,
+        {"type": "tool_result", "name": "search", "content": RESULT},
+    ],
     "a task, then steps": [CHAT[1], {"tool": "search", "args": ARGS, "result": RESULT}],
 }
 TURN = [("assistant", "", [("search", ARGS)]), ("tool", RESULT, [])]
@@ -112,6 +117,14 @@ def test_every_spelling_of_a_bare_step():
     [
         {**CHAT_CALL, "result": RESULT},
         {"type": "tool_call", "id": "c1", "name": "search", "input": ARGS, "output": RESULT},
+        {
+            "type": "function_call",
+            "call_id": "c",
+            "name": "search",
+            "input": ARGS,
+            "output": RESULT,
+        },
+        {"type": "api_call", "id": 1, "name": "search", "arguments": ARGS, "result": RESULT},
         {"role": "tool", "name": "search", "args": ARGS, "result": RESULT},
         {"tool": "search", "q": "café", "timestamp": 17, "step_id": 3, "result": RESULT},
         {"action": {"tool": "search", "tool_input": ARGS}, "observation": RESULT},
@@ -150,6 +163,8 @@ def test_a_lone_surrogate_becomes_valid_text(shape):
         ({"messages": CHAT[:2]}, "no turn"),
         ({"hello": "world"}, "its keys: hello"),
         ([{"name": "Ada", "born": 1815}], "its keys: name, born"),
+        ({"name": "run", "input": TASK, "events": CHAT}, "its keys: name, input, events"),
+        ([*CHAT, {"type": "llm_request", "id": 1}], "its keys: type, id"),
         ([*CHAT, 7], "item 4 of the run: neither a message nor a step: 7"),
         ([{"tool": 7}], "neither a message nor a step"),
         ([{"role": "model", "parts": []}], "unknown role 'model'"),
