@@ -15,7 +15,7 @@ BOX_HEIGHT = 38
 
 _PITCH = 60
 _MARGIN = 6
-_MOST_STATES = 7
+_MOST_STATES = 6
 _MOST_COUNTED_ARROWS = 16
 
 
@@ -51,7 +51,7 @@ def draw(graph: Graph) -> Drawing:
     rows: dict[str | None, int] = {}
     for node in graph.nodes:
         state = node if node.id in shown else None
-        row = rows[node.id] = rows.setdefault(state and state.id, len(boxes))
+        row = rows[node.id] = rows.setdefault(node.id if state else None, len(boxes))
         if row == len(boxes):
             boxes.append(Box(_MARGIN + row * _PITCH, state))
         boxes[row].turns += node.turns
@@ -97,4 +97,5 @@ def _route(source: int, target: int) -> tuple[str, tuple[float, float]]:
     else:
         side, reach, start, end = RIGHT, 34, start - 11, end + 11
     path = f"M{side} {start}C{side + reach:.1f} {start} {side + reach:.1f} {end} {side} {end}"
-    return path, (round(side + 0.75 * reach, 1), (start + end) / 2)
+    beside = 12 if source == target else 0  # the count would hide so short an arc
+    return path, (round(side + 0.75 * reach + beside, 1), (start + end) / 2)

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, FromClause, case, exists, sele
 from detectors import budget, rules
 from proxy.console.schemas import NudgeEffect, NudgeEffects
 from proxy.store.queries import Filter, matching
-from proxy.store.tables import actions, findings, ledger, messages, requests
+from proxy.store.tables import actions, calls, findings, ledger, messages, requests
 
 TURNS_WATCHED = 5
 MOST_NUDGES = 2000
@@ -60,15 +60,28 @@ def _outcome(nudge: FromClause) -> ColumnElement[str]:
         (findings.c.turn <= horizon) | (findings.c.since_turn <= nudge.c.since_turn),
     )
     went_on = exists().where(later(requests), requests.c.turn == horizon, requests.c.judged)
-    # Where actions are written as text, user messages are results, and a person can't be told.
-    person_spoke = exists().where(said("tool")) & exists().where(
-        said("user"), messages.c.turn.between(nudge.c.turn, horizon - 1)
+    # Where actions are written as text, neither an answer nor a person can be told by its shape.
+    uses_tools = exists().where(said("tool"))
+    made_a_call = exists().where(
+        calls.c.conversation_id == messages.c.conversation_id, calls.c.message_key == messages.c.key
     )
+    answered_after_a_step = exists().where(
+        later(requests),
+        requests.c.turn.between(nudge.c.turn + 1, horizon),
+        requests.c.verdict == "pass",
+        messages.c.conversation_id == requests.c.conversation_id,
+        messages.c.key == requests.c.head,
+        messages.c.role == "assistant",
+        ~messages.c.cut_off,
+        ~made_a_call.correlate(messages),
+    )
+    user_spoke = exists().where(said("user"), messages.c.turn.between(nudge.c.turn, horizon - 1))
     was_reset = exists().where(ledger.c.key == nudge.c.conversation_id, ledger.c.kind == "reset")
     return case(
         (stopped_at_once | found_again, "stayed"),
-        (~went_on | was_reset | person_spoke, "undecided"),
-        else_="left",
+        (was_reset | (user_spoke & uses_tools), "undecided"),
+        (went_on | (answered_after_a_step & uses_tools), "left"),
+        else_="undecided",
     )
 
 

@@ -40,7 +40,9 @@ def overview(connection: Connection, team: str | None, period: Period) -> Overvi
         since=since,
         bucket_seconds=int(width.total_seconds()),
         total=Totals.model_validate(stats.total),
-        over_time=[Bucket(start=since + n * width, **counted.get(n, {})) for n in range(count)],
+        over_time=[
+            Bucket(start=since + n * width, **counted.get(n, Counter())) for n in range(count)
+        ],
         by_team=[TeamTotals(team=name, **asdict(of)) for name, of in stats.by_team.items()],
         by_tool=[NamedCounts(name=row.tool, **row._asdict()) for row in stats.by_tool],
         by_detector=[NamedCounts(name=row.detector, **row._asdict()) for row in stats.by_detector],

@@ -13,7 +13,7 @@ from proxy.console.nudge_effect import TURNS_WATCHED
 from proxy.console.policies import policies, reload_errors
 from proxy.console.rendering import link_from, render
 from proxy.console.sign_in import FROM_OUR_FORM
-from proxy.console.timeline import TURNS_PER_PAGE, page_of, timeline
+from proxy.console.timeline import pages_of, timeline
 from proxy.console.visit import Visit, Visiting
 from proxy.teams.team import DEFAULT
 
@@ -62,10 +62,10 @@ async def conversation_page(
     visit: Visiting,
     conversation_id: str,
     part: int | None = None,
-    page: int | None = None,
+    turn: int | None = None,
     request_id: Annotated[str | None, Query(alias="request")] = None,
 ) -> Response:
-    """Opens where that request was nudged or stopped, or else where the latest one was."""
+    """Opens at that turn, at that request's nudge or stop, or else at the latest one."""
     recording = await visit.recording(conversation_id)
 
     def build() -> Response:
@@ -73,9 +73,9 @@ async def conversation_page(
         wanted = recording.part_of(actions[-1].request_id) if actions and part is None else part
         number = recording.chosen(wanted)
         shown = recording.part(number)
-        pages = sorted({page_of(each.turn) for each in (*shown.turns, *shown.actions)}) or [0]
-        choices = (page, page_of(actions[-1].turn) if actions else None, pages[0])
-        current = next(choice for choice in choices if choice in pages)
+        pages = pages_of(shown)
+        at = actions[-1].turn if actions and turn is None else turn
+        page = next((page for page in pages if at in page), pages[-1])
         stop = recording.last_stop
         released = stop is not None and stop.since_turn <= recording.released
         return render(
@@ -84,10 +84,9 @@ async def conversation_page(
             recording=recording,
             number=number,
             part=shown,
-            page=current,
+            page=page,
             pages=pages,
-            turns_per_page=TURNS_PER_PAGE,
-            timeline=timeline(shown, current or 0),
+            timeline=timeline(shown, page),
             drawing=draw(recording.graph(number)),
             health=health_of(recording),
             exemption=exemption_for(recording, stop) if stop and released else None,
@@ -103,12 +102,12 @@ async def turn_page(
     recording = await visit.recording(conversation_id)
 
     def build() -> Response:
-        number, page = recording.chosen(part), page_of(turn)
-        rows = timeline(recording.part(number), page).rows
-        row = next((row for row in rows if row.number == turn and row.turn), None)
+        number = recording.chosen(part)
+        rows = timeline(recording.part(number), range(turn, turn + 1)).rows
+        row = next((row for row in rows if row.turn), None)
         if row is None:
             raise HTTPException(404, f"This conversation has no turn {turn}.")
-        return render(request, "turn.html", id=conversation_id, part=number, page=page, row=row)
+        return render(request, "turn.html", id=conversation_id, part=number, row=row)
 
     return await visit.work(build)
 

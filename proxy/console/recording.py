@@ -39,7 +39,11 @@ class Recording:
         for row in self.stored.stopped_calls:
             blocked[row.request_id].append(Call.model_validate(row))
         return [
-            Action(**row._asdict(), blocked=blocked[row.request_id] if row.kind == "stop" else [])
+            Action(
+                **row._asdict(),
+                blocked=blocked[row.request_id] if row.kind == "stop" else [],
+                withheld_text=(row.withheld or {}).get("text") or None,
+            )
             for row in self.stored.actions
         ]
 
@@ -136,7 +140,7 @@ def recorded_finding(row: Row[*tuple[Any, ...]]) -> Finding:
         fingerprint=row.fingerprint,
         count=row.repeats,
         reason=row.reason,
-        advice=row.advice,
+        advice=getattr(row, "advice", ""),  # an action has it in its text
     )
 
 

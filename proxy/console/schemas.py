@@ -207,6 +207,8 @@ class Action(Finding):
     """How a nudge was sent. Null if it was not."""
     text: str
     blocked: list[Call] = []
+    withheld_text: str | None = None
+    """What the stopped reply said."""
 
 
 class Part(Shape):

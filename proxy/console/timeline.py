@@ -4,16 +4,16 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from detectors.texts import STOP_MARKER
 from proxy.console.differences import Piece, differences, is_slight
 from proxy.console.schemas import Action, Part, Turn
 
 LETTERS = "ABCDEF"
-TURNS_PER_PAGE = 500
 
-_SHORTEST_FOLD = 6
+_TURNS_PER_PAGE = 500
+_SHORTEST_FOLD = 8
 _TURNS_NEVER_FOLDED = 30
 _TURNS_AROUND = 2
 _NAMES_ACROSS = 10
@@ -104,19 +104,24 @@ class Timeline:
         stretches = (list(rows) for looping, rows in groupby(self.rows, _looping) if looping)
         return [(rows[0].number, len(rows)) for rows in stretches]
 
-    def sections(self) -> list[tuple[bool, list[Row]]]:
-        """Stretches of rows, and whether each is quiet enough to be folded away."""
+    def sections(self) -> list[tuple[str, list[Row]]]:
+        """Stretches of rows, each with the reason to fold it away, if there is one."""
         if len(self.rows) <= _TURNS_NEVER_FOLDED:
-            return [(False, self.rows)]
-        notable = [row.number for row in self.rows if row.looping or row.events]
-        notable += [self.rows[0].number, self.rows[-1].number]
+            return [("", self.rows)]
+        notable = [self.rows[0].number, self.rows[-1].number]
+        for before, row in pairwise(self.rows):
+            if row.events or row.looping != before.looping or (row.looping and not row.same_result):
+                notable.append(row.number)
         near = {turn + n for turn in notable for n in range(-_TURNS_AROUND, _TURNS_AROUND + 1)}
-        stretches = groupby(self.rows, lambda row: row.number not in near)
-        sections = [(quiet, list(rows)) for quiet, rows in stretches]
-        return [(quiet and len(rows) >= _SHORTEST_FOLD, rows) for quiet, rows in sections]
+
+        def reason(row: Row) -> str:
+            return "" if row.number in near else "more repeats" if row.looping else "no loop found"
+
+        sections = [(why, list(rows)) for why, rows in groupby(self.rows, reason)]
+        return [(why if len(rows) >= _SHORTEST_FOLD else "", rows) for why, rows in sections]
 
 
-def timeline(part: Part, page: int) -> Timeline:
+def timeline(part: Part, page: range) -> Timeline:
     """The turns of one page, each compared with all that came before it."""
     looping = {turn for finding in part.findings for turn in finding.turns}
     rows = {turn.turn: Row(turn.turn, turn, looping=turn.turn in looping) for turn in part.turns}
@@ -139,9 +144,9 @@ def timeline(part: Part, page: int) -> Timeline:
         else:
             events.append(Event(action))
 
-    shown = [row for number, row in sorted(rows.items()) if page_of(number) == page]
+    shown = [row for number, row in sorted(rows.items()) if number in page]
     repeated = [turns for turns in groups.values() if len(turns) > 1]
-    on_page = [[turn for turn in turns if page_of(turn.turn) == page] for turns in repeated]
+    on_page = [[turn for turn in turns if turn.turn in page] for turns in repeated]
     on_page.sort(key=lambda turns: _interest([rows[turn.turn] for turn in turns]), reverse=True)
     chosen = sorted(filter(None, on_page[: len(LETTERS)]), key=lambda turns: turns[0].turn)
     lanes = [Lane(number, turns) for number, turns in enumerate(chosen)]
@@ -151,8 +156,13 @@ def timeline(part: Part, page: int) -> Timeline:
     return Timeline(lanes, shown)
 
 
-def page_of(turn: int) -> int:
-    return turn // TURNS_PER_PAGE
+def pages_of(part: Part) -> list[range]:
+    """Counted from the end, so that the latest loop is never cut off from what led to it."""
+    first, last = (part.turns[0].turn, part.turns[-1].turn) if part.turns else (0, 0)
+    starts = range(last + 1 - _TURNS_PER_PAGE, first, -_TURNS_PER_PAGE)
+    acted = [action.turn for action in part.actions]
+    edges = [min([first, *acted]), *reversed(starts), max([last, *acted]) + 1]
+    return [range(start, end) for start, end in pairwise(edges)]
 
 
 def _call_text(turn: Turn) -> str:
@@ -164,11 +174,11 @@ def _result_text(turn: Turn) -> str:
 
 
 def _call(turn: Turn | None) -> str | None:
-    return turn and (turn.fingerprint or turn.text.strip())
+    return (turn.fingerprint or turn.text.strip()) if turn else None
 
 
 def _result(turn: Turn | None) -> str | None:
-    return turn and (turn.result_fingerprint or _result_text(turn))
+    return (turn.result_fingerprint or _result_text(turn)) if turn else None
 
 
 def _interest(rows: list[Row]) -> tuple[int, int, int]:

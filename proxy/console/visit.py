@@ -6,16 +6,17 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, TypeVar
 
 from fastapi import Depends, HTTPException, Request
 from sqlalchemy import Connection
 
+from detectors import rules
 from detectors.judge import Judge
 from proxy.console import listings, overview
 from proxy.console.access import Access, Viewer
 from proxy.console.exemption import exemption_for
-from proxy.console.recording import Recording
+from proxy.console.recording import Recording, recorded_finding
 from proxy.console.schemas import (
     BlockedCall,
     Listed,
@@ -101,7 +102,13 @@ class Visit:
         stop = await self.work(lambda: recording.last_stop)
         if stop is None:
             raise HTTPException(409, "This conversation was never stopped, so it needs no release.")
-        await self._enter("release", conversation_id, stop.turn)
+        if self.viewer.team and stop.detector.startswith(rules.PREFIX) and self._rules_are_locked:
+            raise HTTPException(403, "The operator has locked this rule, and alone may release it.")
+        row = next(row for row in reversed(recording.stored.actions) if row.kind == "stop")
+        pardoned = recorded_finding(row)
+        await self._enter(
+            LedgerEntry(kind="release", key=conversation_id, turn=stop.turn, finding=pardoned)
+        )
         said = storable(note.strip()) or None
 
         def record_feedback() -> None:
@@ -126,20 +133,24 @@ class Visit:
     async def reset(self, conversation_id: str) -> Reset:
         last = (await self.recording(conversation_id)).last_request
         turn = (last and last.turn) or 0
-        await self._enter("reset", conversation_id, turn)
+        await self._enter(LedgerEntry(kind="reset", key=conversation_id, turn=turn))
         return Reset(turn=turn)
 
     @property
     def _author(self) -> str:
         return f"team {self.viewer.team}" if self.viewer.team else "operator"
 
-    async def _enter(self, kind: Literal["release", "reset"], key: str, turn: int) -> None:
-        log.info("%s of conversation %s at turn %d, by %s", kind, key, turn, self._author)
-        if not await self.sources.ledger.write(LedgerEntry(kind=kind, key=key, turn=turn)):
+    @property
+    def _rules_are_locked(self) -> bool:
+        return "rules" in self.sources.teams.operator.locked
+
+    async def _enter(self, entry: LedgerEntry) -> None:
+        log.info("%s of %s at turn %d, by %s", entry.kind, entry.key, entry.turn, self._author)
+        if not await self.sources.ledger.write(entry):
             raise HTTPException(
                 503,
-                f"The database has not taken the {kind} yet, so it holds on this worker only. "
-                "Try again.",
+                f"The database has not taken the {entry.kind} yet, so it holds on this worker "
+                "only. Try again.",
             )
 
     async def _read(self, query: Callable[[Connection], T]) -> T:

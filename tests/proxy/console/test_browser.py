@@ -14,6 +14,8 @@ from tests.harness.wire import Say
 pytestmark = pytest.mark.slow
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+CARDS_CUT_OFF = """[...document.querySelectorAll(".card")]
+    .filter(card => card.scrollWidth > card.clientWidth).length"""
 TOOL = "<img src=x id=injected>"
 ARGUMENTS = '{"q": "</pre><script id=injected>alert(1)</script>"}'
 RESULT = 'Error: </svg><b id="injected">no</b> ' + "x" * 300
@@ -66,7 +68,7 @@ def test_sign_in_find_a_blocked_call_and_release_it(page, proxy, agent):
     page.get_by_role("link", name=TOOL).first.click()
     expect(page.get_by_role("heading", name="Stopped at turn")).to_be_visible()
     expect(page.get_by_role("img", name="The state graph")).to_be_visible()
-    for name, holds in (("Export JSON", '"stopped":true'), ("Export Mermaid", "-->")):
+    for name, holds in (("Export JSON", '"stopped":true'), ("Export Mermaid", "==>")):
         with page.expect_download() as download:
             page.get_by_role("link", name=name).click()
         assert holds in download.value.path().read_text()
@@ -86,6 +88,7 @@ def test_markup_shows_as_text_and_every_page_fits_a_phone(page, proxy, agent):
         page.goto(address)
         expect(page.locator("#injected")).to_have_count(0)
         assert page.evaluate("document.documentElement.scrollWidth") == 360, address
+        assert page.evaluate(CARDS_CUT_OFF) == 0, address
         if address.startswith(agent.page):
             for text in (TOOL, ARGUMENTS, RESULT):
                 expect(page.locator("main")).to_contain_text(text)

@@ -1,3 +1,7 @@
+import json
+import re
+from pathlib import Path
+
 import pytest
 
 from tests.harness.records import rows
@@ -45,3 +49,15 @@ def test_a_lone_surrogate_in_a_step_is_no_error(site):
     body = b'{"steps": [{"tool": "a\\ud800", "args": {"x": "\\udfff"}, "result": "\\u0000"}]}'
     headers = bearer() | {"content-type": "application/json"}
     assert site.http.post("/admin/api/check", content=body, headers=headers).json()["turns"] == 1
+
+
+def test_the_manual_lists_every_route_and_its_example_finds_a_loop(site):
+    manual = (Path(__file__).parents[3] / "docs" / "console.md").read_text()
+    routes = {
+        (method.upper(), path.removeprefix("/api").replace("conversation_id", "id"))
+        for path, methods in site.json("/openapi.json")["paths"].items()
+        for method in methods
+    }
+    assert set(re.findall(r"^\| `(GET|POST) (\S+)`", manual, re.MULTILINE)) == routes
+    example = json.loads(re.search(r"-d '(.*?)'", manual, re.DOTALL)[1])
+    assert site.post("/api/check", **example).json()["verdict"] == "nudge"

@@ -1,6 +1,8 @@
 import re
 import time
 
+import pytest
+
 from detectors.messages import Call, Message
 from tests.harness.records import agent, finding, nudge, record, rows, run, stop
 from tests.proxy.console.site import KEYS, LOCKED, form_token, stopped_run
@@ -93,11 +95,12 @@ def test_any_text_stays_text_and_a_huge_one_is_cut(each_site):
 
 
 def test_a_long_conversation_folds_its_quiet_turns_and_opens_at_the_stop(site):
-    found = finding(tool="query_db", turns=tuple(range(560, 566)), since=560)
-    site.store(*stopped_run([*WORK[:560], *[LOCKED] * 5], found))
+    found = finding(tool="query_db", turns=tuple(range(560, 591)), since=560)
+    site.store(*stopped_run([*WORK[:560], *[LOCKED] * 30], found))
     text = site.text("/conversations/c1")
-    assert "Turns 503 to 557: no loop found" in text and "function_499" not in text
-    assert "function_499" in site.text("/conversations/c1", page=0)
+    assert "Turns 93 to 557: no loop found" in text and "function_64(" not in text
+    assert "Turns 563 to 587: more repeats" in text and "Stop at turn 590" in text
+    assert "function_64(" in site.text("/conversations/c1", turn=0)
 
 
 def test_a_compacted_conversation_has_parts(site):
@@ -151,12 +154,20 @@ def test_this_was_not_a_loop(each_site):
     assert each_site.json("/conversations/c@red/health")["verdict"] == "pass"
 
 
+def test_a_team_cant_release_what_a_locked_rule_stopped(open_site):
+    site = open_site(**{"operator.yaml": "locked: [rules]"})
+    site.store(*stopped_run(found=finding(detector="rule:regex"), team="red"))
+    assert site.post("/api/conversations/c1/release", KEYS["red"]).status_code == 403
+    assert site.post("/api/conversations/c1/release").status_code == 200
+
+
 def test_only_a_stop_can_be_released(site):
     site.store(*run([Message("user", "Hi"), Message("assistant", calls=(Call("wave"),))]))
     assert site.post("/api/conversations/c1/release").status_code == 409
     assert rows(site.database, "SELECT * FROM ledger") == []
 
 
+@pytest.mark.slow
 def test_a_release_that_the_database_did_not_take_is_not_called_done(site):
     site.store(*stopped_run())
     with site.database.write():  # holds SQLite's one write lock

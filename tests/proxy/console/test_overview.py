@@ -70,14 +70,15 @@ def nudged_run(name, turns, found_at=(), person_at=None, sent=True, **fields):
 
 def test_only_an_agent_that_went_on_without_looping_has_left_the_loop(each_site):
     cases = {
-        "went on": ("left", nudged_run("a", 9)),
+        "went on": ("left", nudged_run("a", 10)[:-1]),
         "met another loop much later": ("left", nudged_run("b", 30, {20: 17})),
         "repeated": ("stayed", nudged_run("c", 9, {4: 0})),
         "repeated, then ended": ("stayed", nudged_run("d", 5, {4: 0})),
         "fell into another loop": ("stayed", nudged_run("e", 12, {7: 4})),
         "came back to it": ("stayed", nudged_run("f", 30, {20: 0})),
         "ended at once": ("undecided", nudged_run("g", 4)),
-        "ended or is still open": ("undecided", nudged_run("h", 8)),
+        "took a step and finished": ("left", nudged_run("h", 5)),
+        "is still open, or was abandoned": ("undecided", nudged_run("l", 9)[:-1]),
         "a person stepped in": ("undecided", nudged_run("i", 12, person_at=4)),
         "was reset": ("undecided", nudged_run("j", 12)),
         "was stopped at once": ("stayed", [*nudged_run("k", 4), stop(conversation_id="k", turn=3)]),
@@ -95,10 +96,10 @@ def test_only_an_agent_that_went_on_without_looping_has_left_the_loop(each_site)
         for row in effects["by_model"]
     }
     assert outcomes == {name: outcome for name, (outcome, _) in cases.items()}
-    total = {"left": 2, "stayed": 5, "undecided": 4, "share_left": 2 / 7}
+    total = {"left": 3, "stayed": 5, "undecided": 4, "share_left": 3 / 8}
     assert effects["total"] == {"name": None, **total}
     assert effects["by_detector"] == [{"name": "repeat", **total}]
-    assert "29% 2 of 7 nudges with a known outcome" in each_site.text("/")
+    assert "38% 3 of 8 nudges with a known outcome" in each_site.text("/")
 
 
 def test_it_says_when_only_the_latest_nudges_were_followed_up(site, monkeypatch):

@@ -1,6 +1,7 @@
 """The console of real server processes, changing what real agents meet."""
 
 import itertools
+from uuid import uuid4
 
 import pytest
 import yaml
@@ -64,7 +65,11 @@ def exemption(proxy, agent):
         (None, calling(("open", "{}"), ("close", "{}"), ("check", "{}")), None),
         (None, lambda asked: Say("```bash\nmake test\n```"), "make: *** Error 2"),
         (None, lambda asked: Say("Nothing to report."), "Continue."),
-        (None, lambda asked: Say("I will now look at it again. " * 2000), "Continue."),
+        (
+            None,
+            lambda asked: Say(f"I will now look at {uuid4().hex[:6]} again. " * 300),
+            "Continue.",
+        ),
         ("private", calling(("odd name", "{}")), None),
     ],
     ids=[*(ascii(n[:9]) for n in ODD_NAMES), "cycle", "text", "talk", "degenerate", "no content"],
@@ -90,6 +95,24 @@ def test_the_yaml_for_a_rule_drops_that_rule_alone(proxy):
         {"rules": RULES[:1]},
     )
     assert Agent(proxy.openai(team=team_with(proxy, given["yaml"]))).step().action == "pass"
+
+
+def test_a_real_agents_way_out_is_counted_and_a_withheld_reply_is_shown(proxy):
+    def reroutes(asked):
+        if b"replica" in asked.body:
+            return Say("There are 12.")
+        return Say(calls=[("replica", "{}")]) if asked.nudges else stubborn(asked)
+
+    proxy.model.script = reroutes
+    Agent(proxy.openai(), model="reroutes", tool=lambda call: f"Error from {call.name}").run()
+    proxy.model.script = lambda asked: Say("Once more.", calls=[("ping", "{}")])
+    stop = Agent(proxy.openai(), model="insists").run()
+
+    effects = api(proxy, "GET", "/overview")["nudge_effects"]["by_model"]
+    shares = {effect["name"]: effect["share_left"] for effect in effects}
+    assert (shares["reroutes"], shares["insists"]) == (1, 0)
+    [part] = api(proxy, "GET", f"/conversations/{stop.conversation}")["parts"]
+    assert part["actions"][-1]["withheld_text"] == "Once more."
 
 
 def test_a_release_and_a_reset_hold_on_every_replica(serve, model, database_url):
