@@ -71,6 +71,8 @@ def analyze(
 class Guard:
     """Follows one run in bounded memory. `overrides` are sections of a policy, such as `tools`."""
 
+    _status: Status
+
     def __init__(
         self,
         policy: str | Settings = "default",
@@ -134,7 +136,7 @@ class Guard:
     def reset(self) -> None:
         """Starts a new run. Callbacks stay."""
         self._run = Replay(self._judge)
-        self._status: Status = Status()
+        self._status = Status()
         self._history: deque[dict[str, Any]] = deque(maxlen=_KEPT_STEPS)
         self._announced_at: dict[tuple[str, Level], int] = {}
 

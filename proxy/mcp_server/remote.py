@@ -60,7 +60,7 @@ class Remote:
         }
         active: list[str] = [name for name, last_seen in seen.items() if last_seen >= since]
         if len(active) <= 1:
-            return next(iter(active), None)
+            return active[0] if active else None
         healths = await asyncio.gather(*(self._health(http, name) for name in active))
         callers = [
             each["conversation"] for each in healths if caller and _just_called(each, caller)

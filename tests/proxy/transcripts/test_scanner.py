@@ -10,9 +10,12 @@ from proxy.transcripts.scanner import Scanner
 from proxy.transcripts.values import BadLine
 
 JUDGE = Judge(presets.settings())
-WORDS = st.sampled_from(
-    ["role", "assistant", "user", "tool", "ai", "human", "type", "content", "text", "tool_calls", "function", "name", "arguments", "args", "id", "call_id", "steps", "messages", "input", "result", "output", "data", "kwargs", "lc", "choices", "message", "tool_input", "tool_use", "tool_result", "function_call", "function_call_output", "thinking", "session_id", "error"]
-)
+VOCABULARY = """
+    role assistant user tool ai human type content text tool_calls function name arguments args
+    id call_id steps messages input result output data kwargs lc choices message tool_input
+    tool_use tool_result function_call function_call_output thinking session_id error
+"""
+WORDS = st.sampled_from(VOCABULARY.split())
 JSON = st.recursive(
     WORDS | st.sampled_from([None, True, 0, 1.5, "", "\ud800"]),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=4),
