@@ -70,7 +70,7 @@ class Remote:
                 "The proxy has several active conversations, and can't tell which is yours. "
                 f"Pass `conversation`, one of: {', '.join(callers or active)}."
             )
-        self._last_caller = callers[0]
+        self._last_caller = str(callers[0])
         return self._last_caller
 
     async def _health(self, http: aiohttp.ClientSession, name: str) -> Json:
