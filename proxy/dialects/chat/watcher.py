@@ -43,10 +43,10 @@ class _Choice:
 
     def take(self, delta: Json) -> tuple[str, str, bool]:
         """The delta's text, its reasoning, and whether it has part of a call."""
-        text = delta.get("content")
-        if len(delta) == 1 and isinstance(text, str):  # as nearly all are
-            self.text.add(text)
-            return text, "", False
+        content = delta.get("content")
+        if len(delta) == 1 and isinstance(content, str):  # as nearly all are
+            self.text.add(content)
+            return content, "", False
         if text := turns.text_of(delta):
             self.text.add(text)
         if reasoning := turns.reasoning_of(delta):
