@@ -30,12 +30,14 @@ def create_console(database: Database, ledger: Ledger, teams: Teams, admin_token
         openapi_url="/api/openapi.json",
         docs_url=None,
         redoc_url=None,
+        telemetry={"exclude": lambda scope: True},  # a sign-in link's address is a credential
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={
             HTTPException: _refused,
             RequestValidationError: _invalid,
             SQLAlchemyError: _database_failed,
             SetupError: _database_failed,
+            TimeoutError: _too_slow,
         },
     )
     app.state.sources = Sources(database, ledger, teams, access)
@@ -69,6 +71,11 @@ async def _invalid(request: Request, error: RequestValidationError) -> Response:
         for problem in error.errors()[:5]
     )
     return _explained(request, HTTPException(422, "; ".join(problems)))
+
+
+async def _too_slow(request: Request, _: TimeoutError) -> Response:
+    detail = "The console is busy, or its database does not answer. Agents are still served."
+    return _explained(request, HTTPException(503, detail))
 
 
 async def _database_failed(request: Request, error: Exception) -> Response:

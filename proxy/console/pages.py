@@ -77,7 +77,7 @@ async def conversation_page(
         at = actions[-1].turn if actions and turn is None else turn
         page = next((page for page in pages if at in page), pages[-1])
         stop = recording.last_stop
-        released = stop is not None and stop.since_turn <= recording.released
+        released = stop is not None and stop.turn <= recording.released
         return render(
             request,
             "conversation.html",

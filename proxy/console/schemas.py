@@ -258,7 +258,7 @@ class Health(Shape):
 
 
 class CheckRequest(Shape, extra="forbid"):
-    steps: list[Any]
+    steps: list[Any] = Field(max_length=10_000)
     """Steps or messages, in any shape that `loopfuse scan` reads."""
     team: str | None = None
     """Whose policy judges them. Default: the key's team, or `default`."""

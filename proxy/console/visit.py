@@ -35,6 +35,8 @@ from proxy.store.records import LedgerEntry
 from proxy.teams.registry import Teams
 from proxy.teams.team import DEFAULT
 
+PATIENCE_SECONDS = 30
+
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
@@ -55,7 +57,8 @@ class Visit:
     viewer: Viewer
 
     async def work(self, job: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self.sources.threads, job)
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            return await asyncio.get_running_loop().run_in_executor(self.sources.threads, job)
 
     def team(self, asked_for: str | None) -> str | None:
         if asked_for and not self.viewer.may_see(asked_for):

@@ -6,8 +6,9 @@ from tests.proxy.console.site import Site
 
 
 @pytest.fixture
-def open_site(tmp_path):
+def open_site(tmp_path, monkeypatch):
     """Takes a database URL and policy files."""
+    monkeypatch.setenv("LOOPFUSE_SPOOL_DIR", str(tmp_path))
     with ExitStack() as stack:
         yield lambda url=None, **files: stack.enter_context(Site(tmp_path, url, files))
 

@@ -34,6 +34,7 @@ def test_the_teams_policy_judges(open_site):
         (b'{"step": []}', "steps: Field required"),
         (b'{"steps": []}', "steps: "),
         (b'{"steps": [1, 2]}', "steps: "),
+        (json.dumps({"steps": [STEP] * 10_001}).encode(), "at most 10000"),
         (b'{"steps": [], "\\ud800": 1}', "unicode"),
         (b'{"steps": ' + b"[" * 100_000, "body"),
     ],

@@ -67,3 +67,12 @@ def test_a_bad_filter_is_named(site):
         response = site.get("/api/blocked", **{name: value})
         assert response.status_code == 422 and response.json()["detail"].startswith(f"{name}: ")
         assert f"{name}: " in text_of(site.get("/blocked", **{name: value}))
+
+
+@pytest.mark.slow
+def test_a_database_that_hangs_gets_an_answer_all_the_same(open_site, postgres, monkeypatch):
+    site = open_site(postgres.new_database())
+    with postgres.frozen(), monkeypatch.context() as patch:
+        patch.setattr("proxy.console.visit.PATIENCE_SECONDS", 0.5)
+        assert site.get("/api/blocked").status_code == 503
+    assert site.json("/blocked")["items"] == []
