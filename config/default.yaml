@@ -98,7 +98,7 @@ detectors:
   # One failure under drifting arguments or sibling tools. Counts turns.
   same_error:
     enabled: true
-    nudge_at: 4
+    nudge_at: 3
     stop_at: 9
     patient: true
     adaptive: true
@@ -107,8 +107,8 @@ detectors:
   # One file edited again and again while its check keeps failing. Counts edits.
   same_target:
     enabled: true
-    nudge_at: 5
-    stop_at: null
+    nudge_at: 4
+    stop_at: 25
     patient: true
     adaptive: true
     window: 64
@@ -118,16 +118,16 @@ detectors:
   # Rejected edits, known errors and re-reading, dense in the window. A second look counts half.
   wasted_turns:
     enabled: true
-    nudge_at: 5
-    stop_at: 8
+    nudge_at: 4
+    stop_at: 7
     patient: true
     adaptive: true
-    window: 20
+    window: 48
 
   # Talk that goes nowhere. Counts turns.
   stagnation:
     enabled: true
-    nudge_at: 6
+    nudge_at: 5
     stop_at: null
     patient: true
     adaptive: true
@@ -180,7 +180,8 @@ patience:
   # A clock in a prompt or result that has moved this far shows a schedule or a wait.
   schedule_seconds: 60
 
-# Multiplies thresholds by the conversation's length: [{from_calls: 200, factor: 0.7}]
-adaptive: []
+# Multiplies thresholds by the conversation's length. A late turn costs far more than an early one.
+adaptive:
+  - {from_calls: 20, factor: 0.7}
 
 rules: []

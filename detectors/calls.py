@@ -28,7 +28,12 @@ _BESIDE_A_COMMAND = {"description", "summary", "comment", "note", "title", "anal
 _COMMANDS = ("command", "cmd", "commands", "script", "code", "input", "keystrokes")
 _NEW_CONTENT = re.compile(r"^(new|replace|patch|diff|edit|insert)|contents?$|file_text|_edit$")
 _EDITING_TOOL = re.compile(r"(?<![a-z])(edit|write|patch|replace|insert|append)(?![a-z])")
-_LOOKS = {"view", "read", "show", "list", "open", "search", "find", "get"}
+_LOOKS = {"view", "read", "show", "list", "search", "find", "get", "grep", "glob", "ls", "lookup"}
+_LOOKS |= {"fetch", "query", "retrieve", "think"}
+_LOOKING_COMMAND = re.compile(
+    r"(cd \S+ && )?(grep|rg|find|ls|cat|head|tail|sed -n|git (log|diff|show|status|grep))\b"
+    r"(?!.*(&&|-delete|xargs (rm|sed))).*"
+)
 _EDITING_COMMAND = compiled(
     r"\b(sed|perl) +(-\w+ +)*-\w*i|\b(cat|echo|printf)\b[^\n|;&]*[^2&\n]>>? *([^&/\s]|/[^d])"
     r"|\bcat *>|\b(tee|patch|apply_patch|applypatch) |\bgit (apply|checkout|restore|stash|reset)\b"
@@ -61,7 +66,9 @@ def read_call(call: Call, tool: ToolSettings, masker: Masker, embed: Embedder | 
     verb = str(arguments.get("action", command))[:40].lower()
     verb = verb if verb.isidentifier() else ""
     action = f"{spelled} {verb}"
-    edits = verb not in _LOOKS and _edits(action, arguments, command)
+    edits_itself = verb not in _LOOKS and _edits(action, arguments)
+    runs = not edits_itself and bool(command and _EDITING_COMMAND.search(utf8(command)))
+    edits = edits_itself or runs
     pairs = [masker.arguments(_written(key, value, edits)) for key, value in arguments.items()]
     texts = [masker.arguments(utf8(text[:_READ])) for text in _texts(arguments)]
     text = b" ".join(texts)[:_READ].decode(errors="ignore")
@@ -81,6 +88,8 @@ def read_call(call: Call, tool: ToolSettings, masker: Masker, embed: Embedder | 
         vector=embed(text) if embed else b"",
         exempt=tool.exempt,
         edits=edits,
+        runs=runs,
+        looks=not edits and _looks(action, command),
         overwrites=edits and _overwrites(action, arguments, command),
         pauses=bool(_ONLY_SLEEPS.fullmatch(command[:80]))
         or (waiting_tool and "_" not in spelled and not any(map(bytes.isalpha, words))),
@@ -164,12 +173,15 @@ def _specifics(texts: list[bytes]) -> bytes:
     return b" ".join(sorted(set(chain.from_iterable(found))))
 
 
-def _edits(action: str, arguments: dict[str, Any], command: str) -> bool:
-    return bool(
-        _EDITING_TOOL.search(action)
-        or any(value and _NEW_CONTENT.search(key.lower()) for key, value in arguments.items())
-        or (command and _EDITING_COMMAND.search(utf8(command)))
-    )
+def _edits(action: str, arguments: dict[str, Any]) -> bool:
+    has_content = (value and _NEW_CONTENT.search(key.lower()) for key, value in arguments.items())
+    return bool(_EDITING_TOOL.search(action)) or any(has_content)
+
+
+def _looks(action: str, command: str) -> bool:
+    if " " not in command:
+        return not _LOOKS.isdisjoint(re.split(r"[\W_]", action))
+    return bool(_LOOKING_COMMAND.fullmatch(command[:400]))
 
 
 def _overwrites(action: str, arguments: dict[str, Any], command: str) -> bool:

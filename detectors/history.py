@@ -65,7 +65,8 @@ def _placed_step(step: Step, past: Sequence[Turn], settings: Settings, state: in
                 waits=step.waits or moved >= settings.patience.schedule_seconds,
                 rechecks=any(other.changes and other is not earlier for other in since),
             )
-    return replace(step, state=state, improves=improves)
+    moves = bool(made) and (step.informs or (bool(made[-1][1].error) and not step.error))
+    return replace(step, state=state, moves=moves, improves=improves)
 
 
 def _distinct(steps: tuple[Step, ...]) -> Sequence[Step]:

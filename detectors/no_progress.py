@@ -1,6 +1,6 @@
 """The same call meeting the same result, adjacent or not.
 
-Only a stretch of turns with no news in it may be stopped. A result that keeps coming back
+Only a stretch of turns with no news in it may be stopped. An error that keeps coming back
 between other work is worth a nudge.
 """
 
@@ -15,8 +15,6 @@ ADVICE = "Doing it again won't change the result. Use what you already have, or 
 ERROR_ADVICE = "Read the error and remove its cause before you try again, or try another way."
 WAIT_ADVICE = "If you are waiting, wait longer between checks, and make sure it is still alive."
 TALK_ADVICE = "If the task is done, say so and end. If it isn't, take the next concrete step."
-
-_SUBSTANTIAL_LINES = 5
 
 
 def detect(history: History, settings: NoProgress) -> list[Loop]:
@@ -44,10 +42,8 @@ def _stretch(history: History) -> Loop | None:
     waits = waiting(stretch)
     if waits:
         count = keys[key] * max(1, last.quiet / (len(stretch) - 1)) + 1
-    elif len(keys) == 1:
-        count = len(acts) + 1
     else:
-        count = 1 + sum(1 if turn.times > 2 else SECOND_LOOK for turn in acts)
+        count = 1 + sum(_weight(turn, alone=len(keys) == 1) for turn in acts)
     known = {step.call for turn in stretch for step in turn.steps}
     replies = {turn.said for turn in stretch if not turn.steps}
     opening = [stretch[0]] if signature(stretch[0], "call_and_result") in keys else []
@@ -69,6 +65,12 @@ def _stretch(history: History) -> Loop | None:
     )
 
 
+def _weight(turn: Turn, alone: bool) -> float:
+    if any(step.rechecks for step in turn.steps):
+        return 0
+    return 1 if alone or turn.times > 2 or failing([turn]) else SECOND_LOOK
+
+
 def _stretch_reason(subject: Turn, tool: str | None, distinct: int, repeats: int) -> str:
     if tool is None:
         return f"The same prompt got the same reply {repeats + 1} times."
@@ -84,7 +86,7 @@ def _recurring(recent: History, step: Step, patient: bool) -> Loop | None:
     """One call that keeps meeting one result. A new edit starts the count again."""
     if step.times == 1 or not step.result or (patient and step.rechecks):
         return None
-    if patient and (step.waits or not (step.error or step.lines >= _SUBSTANTIAL_LINES)):
+    if patient and (step.waits or not step.error):
         return None
     turns: list[Turn] = []
     for turn in reversed(recent):

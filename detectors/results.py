@@ -66,9 +66,10 @@ _NOTHING = compiled(
     r"|\bno \w+ found|not produce any output|^\W*(null|none)?\W*$|^\W*\w+\W+\[\]\W*$"
 )
 _DONE = compiled(
-    r"(?i)\b(ok|okay|done|success|successful|successfully|succeeded|true|applied|saved|created"
+    r"(?i)\b(ok|okay|done|success|successful|successfully|succeeded|applied|saved|created"
     r"|updated|deleted|removed|added|sent|delivered|posted|written|wrote|moved|copied|closed|noted"
-    r"|recorded|stored|queued|accepted|submitted|completed?|marked|set|clicked|typed|pressed)\b"
+    r"|recorded|stored|queued|accepted|submitted|completed?|marked|clicked|typed|pressed|played|scrolled)\b"
+    r"|^\W*(\w+\W+)?true\W*$"
 )
 # What a harness wraps around every result.
 _WRAPPING = compiled(
@@ -101,7 +102,10 @@ def read_result(step: Step, message: Message, masker: Masker, seen: bytes) -> tu
         text=text,
         error=mixed(digest(blanked(_POSITION, masked)), middle) if failed else 0,
         blank=blank,
-        acknowledges=short and not failed and len(pieces) <= 8 and _says_done(content),
+        acknowledges=short
+        and not (failed or step.looks)
+        and len(pieces) <= 8
+        and _says_done(content),
         passes=not failed and not step.edits and bool(_PASSES.search(ending)),
         failures=_failures(ending) if failed else 0,
         waits=step.waits or _pending(raw),

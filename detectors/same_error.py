@@ -22,7 +22,7 @@ def detect(history: History, settings: SameError) -> Loop | None:
             turns.insert(0, turn)
         if not settings.patient or turn.quiet:
             continue
-        if any(other.changes for other in turn.steps):
+        if any(other.changes and not other.error for other in turn.steps):
             break
         if any(other.error != step.error and not other.pauses for other in turn.steps):
             if step.blank or any(
@@ -43,5 +43,5 @@ def detect(history: History, settings: SameError) -> Loop | None:
         advice=ADVICE,
         failing=not step.blank,
         waiting=step.blank or waiting([turn for turn in recent if turn.number >= turns[0].number]),
-        stoppable=unbroken,
+        stoppable=unbroken and not step.changes,  # a new attempt each time
     )

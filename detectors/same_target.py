@@ -38,7 +38,7 @@ def _unmoved(recent: History, check: Step) -> Loop | None:
                 checked = checked or turn
         if any(step.call == check.call and (step.passes or step.improves) for step in turn.steps):
             break
-        made = next((step for step in turn.steps if step.edits and not step.error), None)
+        made = next((step for step in turn.steps if step.edits and not step.rejected), None)
         if made and checked:
             rounds.insert(0, checked)
             targets[made.target] += 1
@@ -78,7 +78,7 @@ def _edited_again(recent: History, edit: Step, patient: bool) -> Loop | None:
         if added := max(map(weight, turn.steps), default=0):
             turns.insert(0, turn)
             count += added
-        elif patient and any(step.new_lines and not step.edits for step in turn.steps):
+        elif patient and any(step.informs and not step.edits for step in turn.steps):
             count = max(count - _REWRITE, 0)  # it learned something in between
     if len(turns) < 2:
         return None
@@ -91,6 +91,6 @@ def _edited_again(recent: History, edit: Step, patient: bool) -> Loop | None:
         "with no passing check in between.",
         advice=ADVICE,
         failing=True,
-        stoppable=edit.times > 1 or not patient,
+        stoppable=not patient,  # with nothing new between the edits, no_progress stops it
         carried_on_by=lambda turn: any(weight(step) for step in turn.steps) and not patient,
     )

@@ -77,7 +77,9 @@ def _reworded(recent: History, step: Step, settings: Similar) -> Loop | None:
     turns: list[Turn] = [recent[-1]]
     alike = [step]
     for turn in reversed(recent[:-1]):
-        if settings.patient and any(other.changes for other in turn.steps):
+        if settings.patient and any(
+            other.changes and other.state != step.state for other in turn.steps
+        ):
             break
         other = next((other for other in turn.steps if other.state == step.state), None)
         if other is None:
@@ -112,7 +114,7 @@ def _reworded(recent: History, step: Step, settings: Similar) -> Loop | None:
 def _learned(later: Step, earlier: Step) -> bool:
     if not (later.result and earlier.result) or later.result == earlier.result:
         return False
-    return later.new_lines > 0 or later.lines < 3 or later.result != later.text
+    return later.informs or later.lines < 3
 
 
 def _batch_work(later: Step, earlier: Step) -> bool:

@@ -21,7 +21,9 @@ class Step(Struct, frozen=True, array_like=True, gc=False):
     vector: bytes = b""
     exempt: bool = False
     edits: bool = False
+    runs: bool = False  # a command or code, so an error needn't mean that its edit was rejected
     overwrites: bool = False  # it writes a whole file
+    looks: bool = False  # it only reads or searches, so an empty result is no acknowledgement
     pauses: bool = False  # it does nothing but wait
     idles: bool = False  # it does nothing at all, like `echo`
     waits: bool = False  # it sleeps or blocks, or its result says to wait
@@ -41,13 +43,24 @@ class Step(Struct, frozen=True, array_like=True, gc=False):
     state: int = 0  # shared by calls that are alike
     times: int = 1  # how often this call has met this result since a person spoke
     rechecks: bool = False  # something was changed since the last of those times
+    moves: bool = False  # a call made before has come back with something new
     improves: bool = False  # this check has never had so few failures
 
     @property
+    def rejected(self) -> bool:
+        return self.edits and bool(self.error) and not self.runs
+
+    @property
     def changes(self) -> bool:
-        """A new edit, or a new deed that was acknowledged: either justifies a re-check."""
-        did_something = self.edits or (self.acknowledges and not (self.idles or self.pauses))
-        return did_something and not self.error and self.times == 1
+        """A new edit, or a new deed with a brief answer: either justifies a re-check."""
+        brief = self.acknowledges or (0 < self.lines < 3 and not (self.error or self.looks))
+        deed = brief and not (self.idles or self.pauses)
+        return (self.edits or deed) and self.times == 1 and not self.rejected
+
+    @property
+    def informs(self) -> bool:
+        """Its result has new lines, beyond the odd one that was forgotten, or an image."""
+        return self.new_lines > self.lines // 32 or self.result != self.text
 
     def repeats(self, other: "Step") -> bool:
         return self.call == other.call and self.result == other.result

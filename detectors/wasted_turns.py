@@ -1,6 +1,7 @@
 """Many recent turns wasted, each in its own way: the loop that never repeats itself exactly.
 
-No one of these is a loop, and healthy runs have them all. Only their density tells.
+No one of these is a loop, and healthy runs have them all. Only their density tells, and
+each sign of progress among them cancels some.
 """
 
 from collections.abc import Sequence
@@ -16,29 +17,34 @@ ADVICE = (
 
 MISSTEP = 1.0  # a rejected edit, an error met before, a third look
 SECOND_LOOK = 0.5  # going back to something already read
+_PROGRESS = 1.5
 _LOOKBACK = 64
 
 
 def waste_of(steps: Sequence[Step], past: Sequence[Turn]) -> float:
     """A batch is as good as its best call."""
-    earlier = [step for turn in past[-_LOOKBACK:] for step in turn.steps]
-    return min(_waste(step, earlier) for step in steps)
+    return min(_waste(step, past) for step in steps)
 
 
-def _waste(step: Step, earlier: list[Step]) -> float:
-    if step.waits or step.exempt or not step.result or step.acknowledges:
+def _waste(step: Step, past: Sequence[Turn]) -> float:
+    if not past or step.waits or step.exempt or not step.result or step.acknowledges:
         return 0
-    if step.edits and step.error:
-        return MISSTEP if step.times > 1 or _stuck(earlier) else 0
-    if step.edits or step.rechecks:
+    earlier = (other for turn in past[-_LOOKBACK:] for other in turn.steps)
+    if step.rejected:
+        return MISSTEP if step.times > 1 or _stuck(list(earlier)) else 0
+    if step.rechecks or (step.edits and (step.times == 1 or not step.error)):
         return 0
+    if step.times > 1 and step.error:
+        return MISSTEP
+    if step.times > 2:  # between new things it may be a routine, like going back to a list
+        return MISSTEP if past[-1].quiet > 1 else SECOND_LOOK * bool(past[-1].waste)
     if step.times > 1:
-        return MISSTEP if step.error or step.times > 2 else SECOND_LOOK
+        return SECOND_LOOK
     if step.error:
         known = any(other.error == step.error and _same_place(step, other) for other in earlier)
         return MISSTEP if known else 0
-    reread = step.lines >= 3 and not step.new_lines and step.result == step.text
-    return SECOND_LOOK if reread and any(_same_place(step, other) for other in earlier) else 0
+    fruitless = step.blank or (step.lines >= 3 and not step.informs)
+    return SECOND_LOOK if fruitless and any(_same_place(step, other) for other in earlier) else 0
 
 
 def _same_place(step: Step, other: Step) -> bool:
@@ -60,19 +66,13 @@ def detect(history: History, settings: WastedTurns) -> Loop | None:
     last = history[-1]
     if not last.waste:
         return None
-    turns: list[Turn] = []
-    for turn in reversed(history[-settings.window :]):
-        if settings.patient and any(step.improves for step in turn.steps):
-            break
-        if turn.waste:
-            turns.insert(0, turn)
+    turns, count = _densest(history[-settings.window :], settings.patient)
     if len({signature(turn, "call") for turn in turns}) < 3:
         return None  # plain repetition has detectors, and thresholds, of its own
     missteps = sum(turn.waste == MISSTEP for turn in turns)
     return Loop(
         turns=turns,
-        count=sum(turn.waste for turn in turns),
-        stride=SECOND_LOOK,
+        count=count,
         tool=last.tool,
         fingerprint=signature(turns[0], "call_and_result"),
         reason=f"{len(turns)} of the last {last.number - turns[0].number + 1} turns went on "
@@ -82,3 +82,18 @@ def detect(history: History, settings: WastedTurns) -> Loop | None:
         stoppable=missteps >= 2 or not settings.patient,
         carried_on_by=same_as(last, "call"),
     )
+
+
+def _densest(recent: History, patient: bool) -> tuple[list[Turn], float]:
+    """The wasted turns since progress last made up for all that went before, and their sum."""
+    turns: list[Turn] = []
+    count = 0.0
+    for turn in recent:
+        if turn.waste:
+            turns.append(turn)
+            count += turn.waste
+        elif patient:
+            count -= _PROGRESS * any(step.moves for step in turn.steps)
+            if count <= 0 or any(step.improves for step in turn.steps):
+                turns, count = [], 0
+    return turns, count
