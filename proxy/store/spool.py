@@ -10,7 +10,7 @@ import sqlite3
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -24,11 +24,14 @@ from proxy.store.records import RequestRecord
 DEFAULT_MEGABYTES = 256
 MEMORY_BYTES = 16 << 20
 ORDINARY_SHARE = 0.9  # the rest is kept for nudges and stops
-RECORDS_AT_ONCE = 500
+BATCHES_AT_ONCE = 16
+BYTES_AT_ONCE = 64 << 10  # compressed
 SCHEMA = """
 PRAGMA auto_vacuum=FULL;
 CREATE TABLE IF NOT EXISTS batches (id INTEGER PRIMARY KEY AUTOINCREMENT, records BLOB NOT NULL);
 """
+
+Write = Callable[[list[RequestRecord]], object]
 
 
 class Spool:
@@ -63,21 +66,21 @@ class Spool:
                 if not self._hold(len(part), batch, MEMORY_BYTES * share):
                     self._lose(len(part), f"the spool {self.file} can't be written: {error}")
 
-    def deliver(self, write: Callable[[list[RequestRecord]], object]) -> bool:
+    def deliver(self, write: Write) -> bool:
         """Hands the oldest records to `write`, and forgets them if that returns.
 
         Returns whether there were any.
         """
         if self._memory:
-            write(self._unpack(self._memory[0][1]))
+            self._hand_over([self._memory[0][1]], write)
             with self._lock:
                 self._memory_bytes -= len(self._memory.popleft()[1])
             return True
-        last, records = self._oldest()
-        if last is None:
+        batches = self._oldest()
+        if not batches:
             return False
-        write(records)
-        return self._delete("id <= ?", last)
+        self._hand_over(batches.values(), write)
+        return self._delete("id <= ?", max(batches))
 
     def discard(self, batch_id: int) -> None:
         self._delete("id = ?", batch_id)
@@ -108,37 +111,27 @@ class Spool:
                 return None
             return connection.execute("INSERT INTO batches (records) VALUES (?)", [batch]).lastrowid
 
-    def _oldest(self) -> tuple[int | None, list[RequestRecord]]:
-        last, size = None, 0
-        records: list[RequestRecord] = []
+    def _oldest(self) -> dict[int, bytes]:
+        batches, size = {}, 0
+        query = f"SELECT id, records FROM batches ORDER BY id LIMIT {BATCHES_AT_ONCE}"
         try:
             if not self.file.stat().st_size:
-                return None, []
-            with self._connect() as connection:
-                query = "SELECT id, records FROM batches ORDER BY id"
-                with closing(connection.execute(query)) as batches:
-                    for batch_id, batch in batches:
-                        last, size = batch_id, size + len(batch)
-                        records += self._unpack(batch)
-                        if len(records) >= RECORDS_AT_ONCE or size >= 1 << 19:
-                            break
+                return {}
+            with self._connect() as connection, closing(connection.execute(query)) as rows:
+                for batch_id, batch in rows:
+                    batches[batch_id] = batch
+                    size += len(batch)
+                    if size >= BYTES_AT_ONCE:
+                        break
         except (OSError, sqlite3.Error):
-            return None, []
-        return last, records
+            return {}
+        return batches
 
-    def _unpack(self, batch: bytes) -> list[RequestRecord]:
-        try:
-            parts = msgspec.json.decode(zstandard.decompress(batch), type=list[msgspec.Raw])
-        except (zstandard.ZstdError, msgspec.DecodeError):
-            self._lose(1, f"a batch in the spool {self.file} is damaged")
-            return []
-        records = []
-        for part in parts:
-            try:
-                records.append(msgspec.json.decode(part, type=RequestRecord))
-            except msgspec.ValidationError as error:
-                self._lose(1, f"a record in the spool can't be read: {error}")
-        return records
+    def _hand_over(self, batches: Iterable[bytes], write: Write) -> None:
+        records = [record for batch in batches for record in _unpack(batch)]
+        write([record for record in records if record])
+        if unreadable := records.count(None):
+            self._lose(unreadable, f"the spool {self.file} is damaged")
 
     def _delete(self, condition: str, batch_id: int) -> bool:
         try:
@@ -172,3 +165,16 @@ def _limit() -> int:
 
 def _pack(records: list[RequestRecord]) -> bytes:
     return zstandard.ZstdCompressor(1, write_checksum=True).compress(msgspec.json.encode(records))
+
+
+def _unpack(batch: bytes) -> Iterator[RequestRecord | None]:
+    """None for each part that can't be read."""
+    try:
+        parts = msgspec.json.decode(zstandard.decompress(batch), type=list[msgspec.Raw])
+    except (zstandard.ZstdError, msgspec.DecodeError):
+        parts = [msgspec.Raw()]
+    for part in parts:
+        try:
+            yield msgspec.json.decode(part, type=RequestRecord)
+        except msgspec.DecodeError:
+            yield None
