@@ -8,7 +8,6 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from detectors.judge import Judge
-
 from proxy.store.records import Mode
 from proxy.teams.documents import MAX_PROBLEMS, BadDocument, Data, Document, Location, dotted
 from proxy.teams.locks import Locks
@@ -16,7 +15,7 @@ from proxy.teams.operator import Operator
 from proxy.teams.policy import NOT_PER_MODEL, Policy, TeamFile, lay
 from proxy.teams.team import Ruling, Rulings
 
-MAX_SIZE = 20_000  # so that one team's file holds up the others' reload by a second at most
+MAX_SIZE = 20_000  # while one team's file is compiled, the others' reload waits
 
 _OPERATORS_KEYS = {*Operator.model_fields, "upstreams", "routes", "keys"} - {"require_key"}
 
