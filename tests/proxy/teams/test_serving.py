@@ -110,8 +110,7 @@ def test_from_shadow_to_enforce_a_running_loop_is_warned_before_it_is_stopped(pr
 
 def test_a_reload_moves_no_nudge_that_was_sent(proxy):
     agent = looping(proxy, "tuned")
-    while agent.step().action != "nudge":
-        pass
+    assert any(agent.step().action == "nudge" for _ in range(10))
     sent = proxy.model.asked[-1].json["messages"]
     reloaded(proxy, "teams/tuned.yaml", "nudge: {placement: user}\ntools: {'*': {exempt: true}}")
     agent.run(most=10)
