@@ -141,9 +141,9 @@ detectors:
     nudge_at: 8
     stop_at: 20
     # Text is cut off only once the repeats fill this many characters,
-    min_characters: 4096
+    min_characters: 2048
     # and tables, code and other data this many.
-    min_data_characters: 32768
+    min_data_characters: 16384
 
   # A risk level by tool calls. It nudges only from the level that `nudge_from` names.
   context_budget:
@@ -162,6 +162,7 @@ masks:
   hashes: true
   durations: true
   receipts: true
+  harness: true
   keys: [request_id, req_id, session_id, trace_id, span_id, correlation_id, chunk_id, call_id,
          idempotency_key, nonce, etag, pid, timestamp, ts, attempt, retry_count, retry_after*,
          uptime*, elapsed*, took*, duration*, latency*, wall_time*, "*_ms"]

@@ -21,6 +21,7 @@ from detectors.findings import Finding, Level
 from detectors.hashing import shown
 from detectors.history import placed
 from detectors.loops import Loop, level_of
+from detectors.names import named
 from detectors.reader import Reader
 from detectors.settings import Detector, Detectors, Settings
 from detectors.state import Ongoing, State, Stopped
@@ -64,14 +65,14 @@ class Assessment(Struct, frozen=True):
 def assess(state: State, settings: Settings, reader: Reader) -> Assessment:
     history = state.past
     if state.open:
-        history += (placed(state.open.turn, history, settings, reader.tool),)
+        history += (placed(state.open.turn, history, reader),)
     if not history:
         return Assessment(settings)
     loops: list[tuple[Finding, Loop]] = []
     ongoing = list(state.ongoing)
     if state.stopped and (relapse := _relapse(history, state.stopped)):
         loops.append(relapse)
-    for name, level, loop in _gravest_loops(history, settings, reader, state.calls):
+    for name, (level, loop) in _gravest_loops(history, reader, state.calls).items():
         finding = _carried_on(_finding(name, level, loop), loop.stoppable, ongoing)
         if not (loops and loops[0][0].detector == name and loops[0][0].level >= level):
             loops.append((finding, loop))
@@ -80,49 +81,43 @@ def assess(state: State, settings: Settings, reader: Reader) -> Assessment:
     return Assessment(settings, history, tuple(loops), rules, tuple(ongoing[-_MOST_ONGOING:]))
 
 
-def _gravest_loops(
-    history: History, settings: Settings, reader: Reader, calls: int
-) -> Iterator[tuple[str, Level, Loop]]:
+def _gravest_loops(history: History, reader: Reader, calls: int) -> dict[str, tuple[Level, Loop]]:
     """At most one for each detector, under the settings of the tool that it names."""
-    tools = [reader.tool(step.tool) for step in history[-1].steps if not step.exempt]
-    if history[-1].steps and not tools:
-        return
-    # A lap may end in any tool, so an override is found by the tool that a loop names.
-    tried: list[Detectors] = []
+    steps, settings = history[-1].steps, reader.settings
+    to_try = [reader.tool(step.tool).detectors for step in steps if not step.exempt]
+    to_try += [] if steps else [settings.detectors]
+    tried: set[int] = set()
     gravest: dict[str, tuple[Level, Loop]] = {}
-    waiting = [tool.detectors for tool in tools] or [settings.detectors]
-    while waiting:
-        detectors = waiting.pop(0)
-        if any(detectors is other for other in tried):
+    for detectors in to_try:
+        if id(detectors) in tried:
             continue
-        tried.append(detectors)
-        for name, detect, own in _enabled(detectors):
-            found = detect(history, own)
-            for loop in [found] if isinstance(found, Loop) else found or ():
-                tool = reader.tool(loop.tool) if loop.tool else None
-                if tool and tool.exempt:
-                    continue
-                if tool and tool.detectors is not detectors and tool.detectors != detectors:
-                    waiting.append(tool.detectors)
-                    continue
-                level = level_of(loop, own, settings, calls)
-                if level and (name not in gravest or _rank(level, loop) > _rank(*gravest[name])):
-                    gravest[name] = level, loop
-    for name, (level, loop) in gravest.items():
-        yield name, level, loop
+        tried.add(id(detectors))
+        for name, own, loop in _loops(history, detectors):
+            tool = reader.tool(loop.tool) if loop.tool else None
+            if tool and tool.detectors is not detectors and tool.detectors != detectors:
+                to_try.append(tool.detectors)  # a lap may end in another tool than the one it names
+            elif not (tool and tool.exempt) and (level := level_of(loop, own, settings, calls)):
+                known = gravest.get(name)
+                gravest[name] = max(known or (level, loop), (level, loop), key=_rank)
+    return gravest
 
 
-def _rank(level: Level, loop: Loop) -> tuple[Level, bool]:
-    return level, loop.stoppable
+def _rank(rated: tuple[Level, Loop]) -> tuple[Level, bool]:
+    return rated[0], rated[1].stoppable
 
 
-def _enabled(detectors: Detectors) -> Iterator[tuple[str, Detect, Detector]]:
-    for name, detect in DETECTORS.items():
-        if (own := getattr(detectors, name)).enabled:
-            yield name, detect, own
-    for name, plugin in detectors.plugins.items():
-        if plugin.enabled:
-            yield name, plugins.load(plugins.DETECTORS, name), plugin
+def _loops(history: History, detectors: Detectors) -> Iterator[tuple[str, Detector, Loop]]:
+    settings = {**vars(detectors), **detectors.plugins} if detectors.plugins else vars(detectors)
+    installed = {
+        name: plugins.load(plugins.DETECTORS, name)
+        for name, plugin in detectors.plugins.items()
+        if plugin.enabled
+    }
+    for name, detect in (DETECTORS | installed).items():
+        own = settings[name]
+        if own.enabled and (found := detect(history, own)):
+            for loop in [found] if isinstance(found, Loop) else found:
+                yield name, own, loop
 
 
 def _finding(name: str, level: Level, loop: Loop) -> Finding:
@@ -165,7 +160,7 @@ def _relapse(history: History, stopped: Stopped) -> tuple[Finding, Loop] | None:
         tool=before.tool,
         fingerprint=int(before.fingerprint.ljust(15, "0"), 16),
         reason="The agent went straight back to a loop that it had been warned about, "
-        "and met the same outcome" + (f" from `{before.tool}`." if before.tool else "."),
+        "and met the same outcome" + (f" from {named(before.tool)}." if before.tool else "."),
         advice=before.advice,
         carried_on_by=lambda turn: acts.issuperset(_acts(turn)),
     )

@@ -1,6 +1,7 @@
 """A B C A B C."""
 
-from detectors.loops import Loop, failing, named, same_as, waiting
+from detectors.loops import Loop, failing, same_as, waiting
+from detectors.names import named
 from detectors.settings import Cycle
 from detectors.turns import History, signature
 

@@ -10,8 +10,8 @@ from collections.abc import Callable
 
 from detectors.findings import Finding, Level
 from detectors.hashing import digest, shown, utf8
-from detectors.loops import named
 from detectors.messages import Call, Message
+from detectors.names import named
 from detectors.settings import DegenerateOutput
 from detectors.tools import ToolSettings
 
@@ -21,6 +21,7 @@ ADVICE = "Say or call each thing once, and keep the next reply short."
 _STRIDE = 256
 _PROBE = 48  # characters at the end that are looked for earlier, to find the period
 _LONGEST_PASSAGE = 4096
+_LONGEST_ROW = 200
 _KEPT = 1 << 17
 _MOST_CALLS = 4096
 _DATA = re.compile(r"[|{}\[\]<>=\t]|,\S")
@@ -101,8 +102,7 @@ class OutputWatch:
             return None
         passage = tail[-period:]
         length = _repeating_length(tail, period)
-        is_prose = sum(map(str.isalpha, passage)) * 2 > period and not _DATA.search(passage)
-        is_data = text.fences % 2 or not (is_prose or period > 200)
+        is_data = text.fences % 2 or (period <= _LONGEST_ROW and _is_data(passage))
         if length < (settings.min_data_characters if is_data else settings.min_characters):
             return None
         count = length // period
@@ -131,6 +131,11 @@ class OutputWatch:
             by_chance=stops,
         )
         return self.gravest if stops else None
+
+
+def _is_data(passage: str) -> bool:
+    numbers = sum(map(str.isdigit, passage)) > sum(map(str.isalpha, passage))
+    return numbers or bool(_DATA.search(passage)) or passage == "A"  # zeros in Base64
 
 
 def _period(text: str, length: int) -> int:

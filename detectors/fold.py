@@ -1,4 +1,4 @@
-"""Advances a conversation's state by one message, and tells results, people and prods apart."""
+"""Advances a conversation's state by one message."""
 
 import math
 
@@ -8,17 +8,16 @@ from detectors import novelty, talk
 from detectors.assessment import Assessment, assess
 from detectors.degenerate_output import OutputWatch
 from detectors.findings import Finding, Level
-from detectors.hashing import meaningful, mixed, utf8, with_media, words_of
+from detectors.hashing import meaningful, mixed, words_of
 from detectors.history import thinned
-from detectors.masks import clock_in
 from detectors.messages import Message
 from detectors.reader import Reader, id_key
 from detectors.settings import MOST_TURNS, Settings
-from detectors.state import Open, State
+from detectors.speakers import hear
+from detectors.state import Open, State, Stopped
 from detectors.texts import STOP_MARKER
 
 RECENT_CALLS = 10
-_MOST_HEARD = 64
 _STOP_WITHIN = 1 << 16  # characters from either end of a message where our stop is looked for
 _CAPTION = 200
 _MOST_THINGS = 50
@@ -60,9 +59,10 @@ class Fold:
         return self.watch(state).whole(reply)
 
     def forget(self, state: State) -> None:
-        self._close(state)
+        if state.open and state.open.turn.steps:
+            self._close(state)  # so that its calls are counted
         state.past, state.ongoing, state.seen = (), (), b""
-        state.stopped = state.assessment = None
+        state.open = state.stopped = state.assessment = None
         state.halted = False
 
     def _reply(self, state: State, message: Message) -> bool:
@@ -82,7 +82,7 @@ class Fold:
             state.open = replace(opened, turn=turn, degenerate=degenerate)
             state.calls += len(message.calls) or len(turn.steps)
             state.recent = (*state.recent, *(step.call for step in turn.steps))[-RECENT_CALLS:]
-            state.courtesies *= opened.courteous
+            state.courtesies *= not turn.steps
         state.turns += 1
         return not state.halted
 
@@ -145,7 +145,8 @@ class Fold:
         if _holds_stop(text):
             self._close(state)
             state.halted = True
-            return False
+            text = talk.without_our_stop(text)
+            return bool(text) and self._words(state, replace(message, text=text))
         if opened and opened.turn.steps and message.media and len(text) < _CAPTION:
             return self._result(state, message)
         return self._words(state, message)
@@ -155,48 +156,37 @@ class Fold:
         opened, words = state.open, talk.without_notes(message.text)
         if not words and not message.media and opened and opened.turn.steps:
             return False
-        key = talk.prompt_key(words or message.text, self._reader.masker)
-        key = with_media(key, message.media)
-        known, latest = key in state.heard, state.heard[-1:] == (key,)
-        scheduled = self._clock_moved(state, message.text)
-        state.heard = (*(other for other in state.heard if other != key), key)[-_MOST_HEARD:]
-        courteous = bool(opened and opened.courteous and talk.only_courtesy(words))
-        state.courtesies = state.courtesies + 1 if courteous else 0
-        compacts = bool(opened or state.past) and not state.halted and talk.compacts(words)
-        if not compacts and (scheduled or not known):
-            self._person(state, words)
+        words = words or message.text
+        answers_talk = bool(opened and not opened.turn.steps and not opened.replied_to)
+        # A client may drop our stop reply, so a loop that was about to be stopped counts too.
+        stopped = None if answers_talk else self.assessment(state).stopped()
+        speaker = hear(state, words, message, stopped, self._settings, self._reader.masker)
+        if speaker == "person":
+            self._start_afresh(state, words, stopped)
             return True
-        if compacts:
+        if speaker == "summary":
             state.seen = b""  # the agent has lost what it read
-        if opened and not opened.turn.steps:
-            self._prod(state, opened, key, asked_again=not (latest or compacts))
-        return compacts and not known
-
-    def _prod(self, state: State, opened: Open, key: int, asked_again: bool = False) -> None:
-        if not opened.replied_to:
+        if opened and answers_talk:
             turn = replace(
-                opened.turn, prod=key, asked_again=asked_again, courtesies=state.courtesies
+                opened.turn,
+                prod=state.heard[-1][0],
+                asked_again=speaker == "either",
+                new_words=0 if speaker == "summary" else opened.turn.new_words,
+                courtesies=state.courtesies,
             )
             state.open = replace(opened, turn=turn, replied_to=True)
+        return False
 
-    def _person(self, state: State, text: str) -> None:
+    def _start_afresh(self, state: State, words: str, stopped: Stopped | None) -> None:
         opened, ongoing = state.open, state.ongoing
         if opened or state.past:
-            # A client may drop our stop reply, so a loop that was about to be stopped counts too.
-            spoke_last = opened and not opened.turn.steps and not opened.replied_to
-            stopped = None if spoke_last else self.assessment(state).stopped()
             self.forget(state)
             state.stopped = stopped
         state.halted = False
-        state.repeats_asked, state.things_asked = talk.repeats_asked(text), talk.things_asked(text)
+        state.repeats_asked, state.things_asked = talk.numbers_asked(words)
         if opened and state.courtesies > 1:  # two bots each take the other for a person
             state.open = Open(replace(opened.turn, courtesies=state.courtesies), replied_to=True)
             state.ongoing = ongoing
-
-    def _clock_moved(self, state: State, text: str) -> bool:
-        before, state.clock = state.clock, clock_in(utf8(text[: talk.READ]))
-        moved = abs(state.clock - before) if before and state.clock else 0
-        return moved >= self._settings.patience.schedule_seconds
 
 
 def _holds_stop(text: str) -> bool:
@@ -216,7 +206,7 @@ def _spans(settings: Settings) -> tuple[int, int]:
     memory = [settings.patience.waiting.stop_at or 0]
     memory += [getattr(rule, "window", getattr(rule, "most", 0) + 1) for rule in settings.rules]
     detail = []
-    for d in (settings.detectors, *map(settings.detectors_for, settings.tools)):
+    for d in settings.variants():
         repeats, laps, thoughts = (
             math.ceil(factor * (own.stop_at or own.nudge_at))
             for own in (d.repeat, d.cycle, d.stagnation)

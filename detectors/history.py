@@ -1,33 +1,28 @@
 """Sets a turn against the ones before it: has this happened already, and is any of it news?"""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from detectors.hashing import mixed
-from detectors.settings import Settings
-from detectors.similar import state_of
-from detectors.tools import ToolSettings
+from detectors.reader import Reader
+from detectors.similar import may_count, state_of
 from detectors.turns import Step, Turn
 from detectors.wasted_turns import waste_of
 
 _MOST_STEPS = 8  # of one turn that are kept apart; the last stands for any more
 _NEWSWORTHY_WORDS = 8
+_OCCASION = 5  # times the clock's move that shows a wait: then it is a new check, not a repeat
 
 
-def placed(
-    turn: Turn, past: Sequence[Turn], settings: Settings, tool: Callable[[str], ToolSettings]
-) -> Turn:
+def placed(turn: Turn, past: Sequence[Turn], reader: Reader) -> Turn:
     quiet = past[-1].quiet + 1 if past else 0
     if not turn.steps:
         talk = (t for t in reversed(past) if t.said == turn.said and not t.steps)
         times = next((earlier.times + 1 for earlier in talk if earlier.prod == turn.prod), 1)
         news = times == 1 and turn.new_words >= _NEWSWORTHY_WORDS
         return replace(turn, times=times, quiet=0 if news else quiet)
-    steps = [
-        _placed_step(step, past, settings, state_of(step, past, tool(step.tool).detectors.similar))
-        for step in _distinct(turn.steps)
-    ]
+    steps = [_placed_step(step, past, reader) for step in _distinct(turn.steps)]
     # A longer sleep is no news, but an exempt call may always be.
     acts = [step for step in steps if not step.pauses] or steps
     times = 1 if any(step.exempt for step in acts) else min(step.times for step in acts)
@@ -49,23 +44,30 @@ def thinned(turn: Turn) -> Turn:
     return replace(turn, steps=steps, phrases=b"", vector=b"")
 
 
-def _placed_step(step: Step, past: Sequence[Turn], settings: Settings, state: int) -> Step:
-    call = step.call
+def _placed_step(step: Step, past: Sequence[Turn], reader: Reader) -> Step:
+    call, similar = step.call, reader.tool(step.tool).detectors.similar
+    schedule = reader.settings.patience.schedule_seconds
+    compared = reader.needs_states or may_count(step, similar)
+    state = state_of(step, past, similar) if compared else call
     made = [(turn, other) for turn in past for other in turn.steps if other.call == call]
+    if not made:
+        return replace(step, state=state)
     failures = [other.failures for _, other in made if other.failures]
     improves = bool(failures) and (step.passes or 0 < step.failures < min(failures))
     for turn, earlier in reversed(made):
         if earlier.result == step.result:
             moved = abs(step.clock - earlier.clock) if step.clock and earlier.clock else 0
+            if moved >= _OCCASION * schedule and not step.error:
+                return replace(step, state=state, waits=True)
             since = (other for t in past if t.number >= turn.number for other in t.steps)
             return replace(
                 step,
                 state=state,
                 times=earlier.times + 1,
-                waits=step.waits or moved >= settings.patience.schedule_seconds,
+                waits=step.waits or moved >= schedule,
                 rechecks=any(other.changes and other is not earlier for other in since),
             )
-    moves = bool(made) and (step.informs or (bool(made[-1][1].error) and not step.error))
+    moves = step.informs or (bool(made[-1][1].error) and not step.error)
     return replace(step, state=state, moves=moves, improves=improves)
 
 

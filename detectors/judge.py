@@ -15,6 +15,7 @@ from detectors.history import placed
 from detectors.messages import Call, Message, Spent
 from detectors.reader import Reader, actions_of
 from detectors.settings import ResourceLimit, Risk, Settings
+from detectors.similar import state_of
 from detectors.state import State, load
 from detectors.turns import Turn, signature
 
@@ -47,7 +48,7 @@ class Judge:
         self.settings = settings
         self._reader = Reader(settings, embedding)
         self._fold = Fold(settings, self._reader)
-        for detectors in (settings.detectors, *map(settings.detectors_for, settings.tools)):
+        for detectors in settings.variants():
             for name, plugin in detectors.plugins.items():
                 if plugin.enabled:
                     plugins.load(plugins.DETECTORS, name)
@@ -91,7 +92,7 @@ class Judge:
         found = [
             *(finding for finding, _ in assessment.loops),
             *assessment.broken_rules,
-            *(check.on_spending(state.turns, spent) for check in self._reader.checks),
+            *(c.on_spending(state.turns, spent, assessment.history) for c in self._reader.checks),
             state.open.degenerate if state.open else None,
             budget.finding(state.calls, state.turns - 1, self.settings.detectors.context_budget),
         ]
@@ -111,14 +112,20 @@ class Judge:
             fingerprints=tuple(map(shown, state.recent)),
         )
 
-    def steps(self, messages: Iterable[Message]) -> list[StepView]:
-        state = self.start()
+    def steps(self, messages: Iterable[Message], state: State | None = None) -> list[StepView]:
+        """Advances `state`, if one is given, on the way."""
+        state = state or self.start()
         views: list[StepView] = []
+        turns: list[Turn] = []
         calls: tuple[Call, ...] = ()
 
         def view_latest() -> None:
             if state.open and views and state.open.turn.number == views[-1].turn:
-                views[-1] = _view(self._fold.assessment(state).history[-1], calls)
+                turn = self._fold.assessment(state).history[-1]
+                if turns and turns[-1].number == turn.number:
+                    turns.pop()
+                turns.append(self._with_states(turn, turns))
+                views[-1] = _view(turns[-1], calls)
 
         for message in messages:
             if message.role != "tool":
@@ -130,6 +137,14 @@ class Judge:
         view_latest()
         return views
 
+    def _with_states(self, turn: Turn, past: list[Turn]) -> Turn:
+        """The fold finds a step's state only where a detector needs it."""
+        steps = []
+        for step in turn.steps:
+            settings = self._reader.tool(step.tool).detectors.similar
+            steps.append(replace(step, state=state_of(step, past, settings)))
+        return replace(turn, steps=tuple(steps))
+
     def _against(self, state: State, proposed: Message) -> list[Finding]:
         degenerate = self._fold.degenerate(state, proposed)
         found = [degenerate] if degenerate and degenerate.level is Level.STOP else []
@@ -138,7 +153,7 @@ class Judge:
         if not near and not self._on_proposals:
             return found
         turn = self._reader.reply(proposed, state.turns).turn
-        turn = placed(turn, assessment.history, self.settings, self._reader.tool)
+        turn = placed(turn, assessment.history, self._reader)
         found += [
             replace(finding, level=Level.STOP, turns=(*finding.turns, turn.number))
             for finding, loop in near

@@ -38,7 +38,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     turn: int
     position: int = 0
     text: str = ""
-    count: int = 1  # how often a stop was sent at this position
+    count: int = 1  # stops in a row, with no news between
     finding: Finding | None = None
 
 
@@ -46,7 +46,7 @@ class Verdict(Struct, frozen=True):
     rung: Rung = "pass"
     finding: Finding | None = None
     text: str = ""
-    entry: Entry | None = None  # to be stored before acting; replaces its like at this position
+    entry: Entry | None = None  # to be stored before acting; a stop replaces the standing one
 
     @property
     def stops(self) -> bool:
@@ -65,13 +65,13 @@ def before_asking(
 ) -> Verdict:
     """The verdict on a request, given the findings on its history."""
     findings = _gravest_first(findings, entries)
+    standing = _standing_stop(place, entries)
+    if standing and standing.finding:
+        if standing.count >= STOPS_BEFORE_REFUSAL:
+            return _stop("refuse", standing.finding, place, entries)
+        if not (standing.finding.by_chance or tools_forbidden):
+            return _stop("short_circuit", standing.finding, place, entries)
     if not tools_forbidden:
-        standing = _standing_stops(place, entries)
-        if standing and (stopped_for := standing[-1].finding):
-            if sum(stop.count for stop in standing) >= STOPS_BEFORE_REFUSAL:
-                return _stop("refuse", stopped_for, place, entries)
-            if not stopped_for.by_chance:
-                return _stop("short_circuit", stopped_for, place, entries)
         for finding in findings:
             if _may_stop(finding, entries, by_turn=place.turns - 1):
                 return _stop("short_circuit", finding, place, entries)
@@ -112,13 +112,10 @@ def _gravest_first(findings: Sequence[Finding], entries: Sequence[Entry]) -> lis
     return sorted(left, key=lambda f: -f.level)
 
 
-def _standing_stops(place: Place, entries: Sequence[Entry]) -> list[Entry]:
+def _standing_stop(place: Place, entries: Sequence[Entry]) -> Entry | None:
     lifted = max((e.turn for e in entries if e.kind in ("release", "reset")), default=-1)
-    return [
-        entry
-        for entry in entries
-        if entry.kind == "stop" and entry.position >= place.news_at and entry.turn > lifted
-    ]
+    stops = (e for e in entries if e.kind == "stop" and e.position >= place.news_at)
+    return max((e for e in stops if e.turn > lifted), key=lambda e: e.count, default=None)
 
 
 def _given(kinds: Sequence[str], finding: Finding, entries: Sequence[Entry]) -> bool:
@@ -146,14 +143,14 @@ def _nudge(kind: Kind, finding: Finding, text: str, place: Place) -> Verdict:
 
 
 def _stop(rung: Rung, finding: Finding, place: Place, entries: Sequence[Entry]) -> Verdict:
-    here = (e.count for e in entries if e.kind == "stop" and e.position == place.position)
+    earlier = _standing_stop(place, entries)
     text = stop_text(finding)
     entry = Entry(
         kind="stop",
         turn=place.turns,
         position=place.position,
         text=text,
-        count=max(here, default=0) + 1,
+        count=earlier.count + 1 if earlier else 1,
         finding=finding,
     )
     return Verdict(rung, finding, text, entry)

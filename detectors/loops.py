@@ -41,6 +41,10 @@ def same_as(turn: Turn, level: Signature) -> Callable[[Turn], bool]:
     return lambda proposed: signature(proposed, level) == signature(turn, level)
 
 
+def since(first: Turn, history: Sequence[Turn]) -> list[Turn]:
+    return [turn for turn in history if turn.number >= first.number]
+
+
 def failing(turns: Sequence[Turn]) -> bool:
     return any(step.error for turn in turns for step in turn.steps)
 
@@ -56,10 +60,6 @@ def waiting(turns: Sequence[Turn]) -> bool:
 
 def _pauses(turn: Turn) -> bool:
     return bool(turn.steps) and all(step.pauses for step in turn.steps)
-
-
-def named(tool: str | None) -> str:
-    return f"`{tool}`" if tool else "a tool"
 
 
 def level_of(loop: Loop, detector: Detector, settings: Settings, calls: int) -> Level | None:

@@ -1,10 +1,12 @@
 """Takes the noise out of a text: ids, clocks, durations and nonces, but never all digits."""
 
 import re
-from itertools import islice
+from itertools import accumulate, islice
 
 from detectors.patterns import Compiled, compiled, reach, users_pattern
 from detectors.settings import Masks
+
+MASKED = b"~"
 
 _MOST_MATCHES = 400  # of one pattern in one text, which bounds the time that masking takes
 _OWN_REACH = 16384
@@ -21,21 +23,27 @@ _TIMESTAMPS = (
 _HASHES = (
     r"\b0x[0-9a-fA-F]{6,}",
     r"/tmp/(tmp[\w.-]{6,}|pytest-of-\w+/pytest-\d+)",
+    r"\b([a-zA-Z]{1,10}[_-])?[0-9a-f]{8,}\b",
+    r"\b[a-z]{1,10}_[0-9A-Za-z]{16,}\b",
 )
-# These need a letter and a digit, which one RE2 pattern can't ask for.
-_TOKENS = r"\b([a-zA-Z]{1,10}[_-])?[0-9a-f]{8,}\b|\b[a-z]{1,10}_[0-9A-Za-z]{16,}\b"
-_MIXED = re.compile(rb"\d[a-zA-Z]|[a-zA-Z]\d")
+# A hash has both letters and digits, which an RE2 pattern can't ask for.
+_NO_HASH = re.compile(rb"(?!1[6-9]\d{8}(\d{3})?$)([a-zA-Z]+[_-])?(\d+|[a-zA-Z]+)")
 _UNITS = r"ns|us|µs|ms|s|secs?|seconds?|milliseconds?"
 _DURATIONS = (
     rf"\b(\d+h ?)?(\d+m(in)? ?)?\d+(\.\d+)? ?({_UNITS})\b",
     r"\b\d+(\.\d+)? ?(m|mins?|minutes?|h|hours?) (ago|elapsed)\b",
 )
+_HARNESS = (
+    r"(?s:<system-reminder>.*?</system-reminder>|<environment_details>.*?</environment_details>)",
+    r"(?i:^observation \d+|\byou have \d+ (more )?(steps|turns|iterations|calls))",
+)
 _RECEIPT = compiled(
     r"(?i)\b(sent|delivered|posted|created|submitted|published|queued|accepted|scheduled|placed"
-    r"|booked|filed|opened|recorded|inserted|added|saved|charged)\b"
+    r"|booked|filed|opened|recorded|inserted|added|saved|charged|ok|success)\b"
 )
 _PROGRESS = compiled(
-    r"(?i)\d ?(%|/ ?\d|of \d)|total|remaining|left|so far|progress|position|count|page|cursor"
+    r"(?i)\d ?(%|/ ?\d|of \d)|(\b|_)(total|remaining|left|so far|progress|position|count|page"
+    r"|cursor|last|next|offset|more|batch|processed)(\b|_)"
 )
 _SERIAL = compiled(
     r"(?i:(\b|_)(id|seq|sequence|serial|receipt|ref|reference|number|no|confirmation|ticket|order)"
@@ -51,47 +59,56 @@ class Masker:
         noise = [_key_and_value(masks.keys)] if masks.keys else []
         noise += [_UUID] * masks.uuids
         noise += _TIMESTAMPS * masks.timestamps + _HASHES * masks.hashes
-        noise += _DURATIONS * masks.durations
+        noise += _DURATIONS * masks.durations + _HARNESS * masks.harness
         self._noise = compiled("|".join(noise)) if noise else None
-        self._tokens = compiled(_TOKENS) if masks.hashes else None
         self._own = [users_pattern(pattern) for pattern in masks.patterns]
+        self._own_reach = min([_OWN_REACH, *(reach(p) // (32 * len(self._own)) for p in self._own)])
         self._masks = masks
+        self.masks_arguments = masks.arguments or bool(masks.patterns)
 
     def receipt(self, text: bytes) -> bytes:
         is_receipt = self._masks.receipts and len(text) < _RECEIPT_BYTES and _RECEIPT.search(text)
         return blanked(_SERIAL, text) if is_receipt and not _PROGRESS.search(text) else text
 
-    def arguments(self, text: bytes) -> bytes:
-        return self.text(text) if self._masks.arguments else self._without_own(text)
+    def arguments(self, texts: list[bytes]) -> list[bytes]:
+        """Masks as many of a call's texts as the time for one result allows."""
+        mask = self.text if self._masks.arguments else self.own
+        ends = accumulate(map(len, texts), initial=0)
+        return [
+            mask(text[:room]) + text[room:] if (room := self._own_reach - start) > 0 else text
+            for text, start in zip(texts, ends, strict=False)
+        ]
 
     def text(self, text: bytes) -> bytes:
-        text = self._without_own(text)
-        if self._noise:
-            text = blanked(self._noise, text)
-        return blanked(self._tokens, text, only=_MIXED) if self._tokens else text
+        text = self.own(text)
+        return blanked(self._noise, text, spare=_NO_HASH) if self._noise else text
 
-    def _without_own(self, text: bytes) -> bytes:
+    def own(self, text: bytes) -> bytes:
         for pattern in self._own:
-            end = min(reach(pattern) // len(self._own), _OWN_REACH)
-            text = _blanked_in_pieces(pattern, text[:end]) + text[end:]
+            text = _blanked_in_pieces(pattern, text[: self._own_reach]) + text[self._own_reach :]
         return text
 
 
 def blanked(
-    pattern: Compiled, text: bytes, only: re.Pattern[bytes] | None = None, most: int = _MOST_MATCHES
+    pattern: Compiled,
+    text: bytes,
+    *,
+    spare: re.Pattern[bytes] | None = None,
+    most: int = _MOST_MATCHES,
+    mark: bytes = MASKED,
 ) -> bytes:
     kept, end = [], 0
     for match in islice(pattern.finditer(text), most):
         start, stop = match.span()
-        if start < stop and (only is None or only.search(text, start, stop)):
+        if start < stop and not (spare and spare.fullmatch(text, start, stop)):
             kept.append(text[end:start])
             end = stop
-    return b"~".join([*kept, text[end:]]) if kept else text
+    return mark.join([*kept, text[end:]]) if kept else text
 
 
 def _blanked_in_pieces(pattern: Compiled, text: bytes) -> bytes:
     """Each match may cost a search to the end of the text, so the texts are kept short."""
-    return b"".join(blanked(pattern, piece, most=64) for piece in _PIECES.findall(text))
+    return b"".join(blanked(pattern, piece, most=32) for piece in _PIECES.findall(text))
 
 
 def clock_in(text: bytes) -> int:

@@ -6,7 +6,8 @@ between other work is worth a nudge.
 
 from collections import Counter
 
-from detectors.loops import Loop, failing, named, waiting
+from detectors.loops import Loop, failing, since, waiting
+from detectors.names import named
 from detectors.settings import NoProgress
 from detectors.turns import History, Step, Turn, signature
 from detectors.wasted_turns import SECOND_LOOK
@@ -18,6 +19,8 @@ TALK_ADVICE = "If the task is done, say so and end. If it isn't, take the next c
 
 
 def detect(history: History, settings: NoProgress) -> list[Loop]:
+    if all(step.times == 1 for step in history[-1].steps) and not history[-1].quiet:
+        return []
     recent = history[-settings.window :]
     loops = [_recurring(recent, step, settings.patient) for step in history[-1].steps]
     if settings.patient:
@@ -106,7 +109,7 @@ def _recurring(recent: History, step: Step, patient: bool) -> Loop | None:
         reason=_met(step, len(turns)),
         advice=ERROR_ADVICE if step.error else ADVICE,
         failing=bool(step.error),
-        waiting=waiting([turn for turn in recent if turn.number >= turns[0].number]),
+        waiting=waiting(since(turns[0], recent)),
         stoppable=not patient,
         carried_on_by=lambda turn: any(other.call == step.call for other in turn.steps),
     )

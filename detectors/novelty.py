@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from xxhash import xxh32_intdigest
 
 SLOTS = 1 << 14
+_SLOT_BITS = SLOTS - 1
 
 
 def noted(table: bytes, items: Iterable[bytes]) -> tuple[bytes, int]:
@@ -15,7 +16,7 @@ def noted(table: bytes, items: Iterable[bytes]) -> tuple[bytes, int]:
     slots = bytearray(table or SLOTS)
     new = 0
     for code in sorted(map(xxh32_intdigest, items)):  # sorted, as evictions depend on order
-        slot, tag = code % SLOTS, code >> 24 or 1
+        slot, tag = code & _SLOT_BITS, code >> 24 or 1
         if slots[slot] != tag:
             slots[slot] = tag
             new += 1

@@ -1,6 +1,7 @@
 """Digests messages under one policy. This is the last place that sees the agent's text."""
 
 from functools import lru_cache, partial
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -10,9 +11,10 @@ from detectors.embeddings import Embedder, Embedding, embedder
 from detectors.hashing import digest, mixed, sketch, utf8, with_media
 from detectors.masks import Masker
 from detectors.messages import Call, Message
+from detectors.names import plain
 from detectors.results import read_result
 from detectors.rules import Check
-from detectors.settings import Settings
+from detectors.settings import ConsecutiveSimilar, Settings, StateFrequency
 from detectors.state import Open
 from detectors.text_actions import read_actions
 from detectors.tools import ToolSettings, tool_settings
@@ -20,18 +22,22 @@ from detectors.turns import Step, Turn
 
 MOST_CALLS = 128  # of one reply that are read one by one; the last stands for any more
 _MOST_PHRASES = 24
-_THOUGHT = 600  # characters of it that are compared
+_THOUGHT = 400  # characters of it that are compared
 _LONGEST_NAME = 256
 
 
 class Reader:
     def __init__(self, settings: Settings, embedding: Embedding | None) -> None:
+        self.settings = settings
+        self.needs_states = any(
+            "state" in (each.repeat.signature, each.cycle.signature) for each in settings.variants()
+        ) or any(isinstance(rule, ConsecutiveSimilar | StateFrequency) for rule in settings.rules)
         self.masker = Masker(settings.masks)
-        self.checks = [Check(rule) for rule in settings.rules]
+        self.checks = [Check(rule, among=len(settings.rules)) for rule in settings.rules]
         self._tool = lru_cache(512)(partial(tool_settings, settings))
         self._embedder = lru_cache(None)(lambda name: embedder(name, embedding))
-        for name in ("", *settings.tools):  # so that a missing plug-in fails now
-            self._embedder(self.tool(name).detectors.similar.embeddings)
+        for detectors in settings.variants():  # so that a missing plug-in fails now
+            self._embedder(detectors.similar.embeddings)
         self._embed_talk: Embedder | None = self._embedder(settings.detectors.stagnation.embeddings)
 
     def tool(self, name: str) -> ToolSettings:
@@ -43,7 +49,8 @@ class Reader:
         steps = [self._step(call) for call in calls[:MOST_CALLS]]
         if rest := calls[MOST_CALLS:]:
             more = digest(utf8("\0".join([call.name + call.arguments for call in rest])))
-            broken = {key for c in rest for key in self._broken("arguments", c.name, c.arguments)}
+            checks = (self._broken("arguments", plain(call.name), call.arguments) for call in rest)
+            broken = set(chain.from_iterable(checks))
             steps[-1] = replace(
                 steps[-1],
                 call=mixed(steps[-1].call, more),
@@ -75,10 +82,12 @@ class Reader:
     def _step(self, call: Call) -> Step:
         tool = self.tool(call.name)
         step = read_call(call, tool, self.masker, self._embedder(tool.detectors.similar.embeddings))
-        broken = self._broken("arguments", call.name, call.arguments)
+        broken = self._broken("arguments", tool.name, call.arguments)
         return replace(step, broken_rules=broken) if broken else step
 
     def _broken(self, where: str, tool: str, text: str) -> tuple[int, ...]:
+        if not self.checks:
+            return ()
         return tuple(c.key for c in self.checks if c.reads == where and c.broken_by(tool, text))
 
 

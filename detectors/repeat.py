@@ -2,7 +2,8 @@
 
 from itertools import takewhile
 
-from detectors.loops import Loop, failing, named, same_as, waiting
+from detectors.loops import Loop, failing, same_as, since, waiting
+from detectors.names import named
 from detectors.settings import Repeat
 from detectors.turns import History, signature
 
@@ -19,6 +20,8 @@ _SAME = {
 def detect(history: History, settings: Repeat) -> Loop | None:
     last, level = history[-1], settings.signature
     if not last.steps or (settings.patient and all(step.pauses for step in last.steps)):
+        return None
+    if level == "call_and_result" and last.times == 1:
         return None
     key = signature(last, level)
     if settings.window is None:
@@ -38,6 +41,6 @@ def detect(history: History, settings: Repeat) -> Loop | None:
         + (" and got the same result." if with_results else "."),
         advice=ADVICE,
         failing=failing(turns),
-        waiting=waiting([turn for turn in history if turn.number >= turns[0].number]),
+        waiting=waiting(since(turns[0], history)),
         carried_on_by=same_as(last, level),
     )

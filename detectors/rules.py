@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
@@ -10,8 +10,8 @@ import msgspec
 
 from detectors.findings import Finding, Level
 from detectors.hashing import digest, shown, utf8
-from detectors.loops import named
 from detectors.messages import Spent
+from detectors.names import matches, named
 from detectors.patterns import reach, users_pattern
 from detectors.settings import (
     ConsecutiveSimilar,
@@ -39,18 +39,20 @@ _ADVICE = {
 class Check:
     """One rule, ready to be applied."""
 
-    def __init__(self, rule: Rule) -> None:
+    def __init__(self, rule: Rule, among: int) -> None:
         self.rule = rule
+        self._among = among
         self.key = digest(utf8(rule.model_dump_json()))
         self.reads = rule.where if isinstance(rule, Regex | ValidJson) else None
         self._pattern = users_pattern(rule.pattern) if isinstance(rule, Regex) else None
 
     def broken_by(self, tool: str, text: str) -> bool:
-        if not fnmatchcase(tool, self.rule.tool):
+        if not matches(tool, self.rule.tool):
             return False
         if self._pattern is None or not isinstance(self.rule, Regex):
             return not _is_json(text or ("{}" if self.reads == "arguments" else ""))
-        found = any(self._pattern.search(utf8(form)) for form in _forms(text, reach(self._pattern)))
+        forms = _forms(text, reach(self._pattern) // self._among)
+        found = any(self._pattern.search(utf8(form)) for form in forms)
         return found == (self.rule.mode == "block")
 
     def on_turns(self, history: History) -> Finding | None:
@@ -60,7 +62,7 @@ class Check:
                 turns = list(takewhile(self._broken_in, reversed(history)))[::-1]
                 return self._finding(turns, step.tool, self._text_reason(step.tool))
             if isinstance(rule, ConsecutiveSimilar):
-                turns = list(takewhile(lambda t, s=step: _visits(t, s), reversed(history)))[::-1]  # type: ignore[misc]
+                turns = list(takewhile(partial(_visits, step=step), reversed(history)))[::-1]
                 count, did = len(turns), "made {} similar calls in a row to {}"
             elif isinstance(rule, StateFrequency):
                 turns = [turn for turn in history[-rule.window :] if _visits(turn, step)]
@@ -75,9 +77,11 @@ class Check:
                 return self._finding(turns, step.tool, f"{reason}; the limit is {rule.most}.")
         return None
 
-    def on_spending(self, turns: int, spent: Spent | None) -> Finding | None:
+    def on_spending(self, turns: int, spent: Spent | None, history: History) -> Finding | None:
         rule, spent = self.rule, spent or Spent()
         if not isinstance(rule, ResourceLimit):
+            return None
+        if rule.tool != "*" and not (history and any(map(self._covers, history[-1].steps))):
             return None
         for unit, used, limit in (
             ("turns", turns, rule.turns),
@@ -94,7 +98,7 @@ class Check:
     def _covers(self, step: Step) -> bool:
         if self.reads:
             return self.key in step.broken_rules
-        return not step.exempt and fnmatchcase(step.tool, self.rule.tool)
+        return not step.exempt and matches(step.tool, self.rule.tool)
 
     def _broken_in(self, turn: Turn) -> bool:
         return any(self.key in step.broken_rules for step in turn.steps)

@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from detectors.loops import Loop, named
+from detectors.loops import Loop
+from detectors.names import named
 from detectors.settings import SameTarget
 from detectors.turns import History, Step, Turn
 
@@ -15,19 +16,19 @@ _REWRITE = 0.5  # what it counts to write a whole file anew
 
 
 def detect(history: History, settings: SameTarget) -> list[Loop]:
-    recent = history[-settings.window :]
-    loops = (
-        _edited_again(recent, step, settings.patient) if step.edits else _unmoved(recent, step)
+    loops = [
+        _edited_again(history[-settings.window :], step, settings.patient)
+        if step.edits
+        else _unmoved(history[-settings.window :], step)
         for step in history[-1].steps
-    )
+        if step.edits or step.error or step.times > 1
+    ]
     return [loop for loop in loops if loop]
 
 
 def _unmoved(recent: History, check: Step) -> Loop | None:
     """Edit after edit, and the check that follows each comes out the same."""
     if not check.result or check.passes or check.acknowledges or check.blank or check.waits:
-        return None
-    if check.times == 1 and not check.error:
         return None
     rounds: list[Turn] = []
     targets: Counter[int] = Counter()

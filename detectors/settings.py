@@ -1,10 +1,11 @@
 """The part of a policy that says what a loop is. Its defaults are in config/default.yaml."""
 
-from fnmatch import fnmatchcase
+from functools import reduce
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from detectors.names import matches
 from detectors.patterns import checked_pattern
 
 MOST_TURNS = 512  # that a conversation's state ever remembers
@@ -135,6 +136,7 @@ class Masks(Section):
     hashes: bool
     durations: bool
     receipts: bool = Field(description="The serial number of something just sent or created")
+    harness: bool = Field(description="Step counters and status notes that a client adds")
     keys: Names = Field(description="Names whose values are noise; * matches any letters")
     patterns: list[Pattern] = Field(max_length=32)
     arguments: bool = Field(description="Mask all this in arguments too, not only in results")
@@ -231,26 +233,34 @@ class Settings(Section):
 
     def tool_entries(self, name: str) -> list[Tool]:
         """The entries of `tools` that apply, the most specific pattern last."""
-        patterns = [pattern for pattern in self.tools if fnmatchcase(name, pattern)]
-        patterns.sort(key=lambda pattern: (pattern == name, len(pattern.replace("*", ""))))
+        patterns = [pattern for pattern in self.tools if matches(name, pattern)]
+        patterns.sort(key=lambda pattern: (len(pattern.replace("*", "")), "*" not in pattern))
         return [self.tools[pattern] for pattern in patterns]
 
     def detectors_for(self, name: str) -> Detectors:
-        detectors = self.detectors
-        for tool in self.tool_entries(name):
-            detectors = self._overridden(tool.detectors, detectors)
-        return detectors
+        """Later entries win. Earlier ones give way altogether if together they make no sense."""
+        entries = self.tool_entries(name)
+        try:
+            return self._overridden(reduce(merge, (entry.detectors for entry in entries), {}))
+        except ValidationError:
+            return self._overridden(next(e.detectors for e in reversed(entries) if e.detectors))
+
+    def variants(self) -> list[Detectors]:
+        """The detectors' settings, and each override of them."""
+        overrides = (tool.detectors for tool in self.tools.values() if tool.detectors)
+        return [self.detectors, *map(self._overridden, overrides)]
 
     def plugin_names(self) -> set[str]:
         """Every installed detector and embedding that these settings switch on."""
-        every = [self.detectors, *(self._overridden(t.detectors) for t in self.tools.values())]
+        every = self.variants()
         names = {name for d in every for name, plugin in d.plugins.items() if plugin.enabled}
         embeddings = (n for d in every for n in (d.similar.embeddings, d.stagnation.embeddings))
         return names | set(filter(None, embeddings))
 
-    def _overridden(self, overrides: dict[str, Any], base: Detectors | None = None) -> Detectors:
-        base = base or self.detectors
-        return Detectors.model_validate(merge(base.model_dump(), overrides)) if overrides else base
+    def _overridden(self, overrides: dict[str, Any]) -> Detectors:
+        if not overrides:
+            return self.detectors
+        return Detectors.model_validate(merge(self.detectors.model_dump(), overrides))
 
 
 def merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

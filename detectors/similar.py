@@ -6,7 +6,8 @@ from functools import lru_cache
 
 from detectors.embeddings import cosine
 from detectors.hashing import members, overlap
-from detectors.loops import Loop, failing, named, waiting
+from detectors.loops import Loop, failing, waiting
+from detectors.names import named
 from detectors.settings import Similar
 from detectors.turns import History, Step, Turn
 
@@ -65,30 +66,33 @@ def _squared_weights(documents: int) -> list[float]:
     return [(1 + math.log((1 + documents) / (1 + having))) ** 2 for having in range(documents + 1)]
 
 
+def may_count(step: Step, settings: Similar) -> bool:
+    """Most steps edit or bring news. They need no state unless a later call resembles them."""
+    if not settings.patient:
+        return True
+    news = settings.compare_results and step.informs and step.times == 1
+    return bool(step.result) and not (step.edits or step.pauses or news)
+
+
 def detect(history: History, settings: Similar) -> list[Loop]:
-    recent = history[-settings.window :]
-    loops = (_reworded(recent, step, settings) for step in history[-1].steps)
+    steps = [step for step in history[-1].steps if may_count(step, settings)]
+    loops = [_reworded(history[-settings.window :], step, settings) for step in steps]
     return [loop for loop in loops if loop]
 
 
 def _reworded(recent: History, step: Step, settings: Similar) -> Loop | None:
-    if settings.patient and (step.edits or step.pauses or not step.result):
-        return None
+    patient = settings.patient
     turns: list[Turn] = [recent[-1]]
     alike = [step]
     for turn in reversed(recent[:-1]):
-        if settings.patient and any(
-            other.changes and other.state != step.state for other in turn.steps
-        ):
-            break
-        other = next((other for other in turn.steps if other.state == step.state), None)
+        other = next((other for other in turn.steps if _alike(step, other, patient)), None)
         if other is None:
-            if settings.patient and not turn.quiet:
+            if patient and not turn.quiet:
                 break
             continue
         if settings.compare_results and _learned(alike[-1], other):
             break
-        if settings.patient and _batch_work(alike[-1], other):
+        if patient and _batch_work(alike[-1], other):
             break
         turns.insert(0, turn)
         alike.append(other)
@@ -111,6 +115,10 @@ def _reworded(recent: History, step: Step, settings: Similar) -> Loop | None:
     )
 
 
+def _alike(step: Step, other: Step, patient: bool) -> bool:
+    return other.state == step.state or (patient and _same_question(step, other))
+
+
 def _learned(later: Step, earlier: Step) -> bool:
     if not (later.result and earlier.result) or later.result == earlier.result:
         return False
@@ -121,7 +129,7 @@ def _batch_work(later: Step, earlier: Step) -> bool:
     """The same success on a new target."""
     if later.wording == earlier.wording:
         return False
-    if later.acknowledges or not earlier.result:
+    if later.acknowledges or later.passes or not earlier.result:
         return True
     same_content = later.lines >= 3 and later.result == earlier.result
     same_file = later.target and later.target == earlier.target
@@ -129,9 +137,12 @@ def _batch_work(later: Step, earlier: Step) -> bool:
 
 
 def _same_question(step: Step, other: Step) -> bool:
+    """The same words in another order, or other words about one target, with one answer."""
     if step.result != other.result:
         return False
-    return step.wording == other.wording or (step.specifics == other.specifics and not step.blank)
+    same_target = step.target and (step.target, step.specifics) == (other.target, other.specifics)
+    answered = not (step.blank or step.acknowledges)
+    return step.wording == other.wording or bool(same_target and answered)
 
 
 def _asks_again(proposed: Step, alike: list[Step], settings: Similar) -> bool:

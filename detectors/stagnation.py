@@ -1,6 +1,6 @@
 """Talk that goes nowhere: one thought again and again, plans without action, endless thanks."""
 
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from detectors.embeddings import cosine
 from detectors.hashing import overlap
@@ -15,7 +15,10 @@ _FEWEST_PHRASES = 4  # "Next one." is not a thought
 
 
 def detect(history: History, settings: Stagnation) -> list[Loop]:
-    loops = (_same_thought(history, settings), _no_action(history, settings), _thanks(history[-1]))
+    last = history[-1]
+    if settings.patient and any(s.new_lines and s.times == 1 and not s.idles for s in last.steps):
+        return []
+    loops = (_same_thought(history, settings), _no_action(history, settings), _thanks(last))
     return [loop for loop in loops if loop]
 
 
@@ -24,8 +27,8 @@ def _same_thought(history: History, settings: Stagnation) -> Loop | None:
     if len(last.phrases) < 4 * _FEWEST_PHRASES:
         return None
     turns = [last]
-    for earlier in reversed(history[:-1]):
-        if not _alike(last, earlier, settings) or (settings.patient and _moves(turns[0], earlier)):
+    for earlier in islice(reversed(history), 1, None):
+        if (settings.patient and _moves(turns[0], earlier)) or not _alike(last, earlier, settings):
             break
         turns.insert(0, earlier)
     if len(turns) < 2:

@@ -7,22 +7,27 @@ from itertools import pairwise
 from detectors.hashing import digest, utf8, words_of
 from detectors.masks import Masker, blanked
 from detectors.patterns import compiled
+from detectors.texts import STOP_ENDING, STOP_MARKER
 
 READ = 2000  # characters of a text that are read; all of it is hashed
 
 _COUNTER = compiled(
     r"(?i)\b(attempt|retry|try|iteration|turn|round|step|call_?)\W{0,2}\d+( ?(/|of) ?\d+)?"
-    r"|[(\[]#?\d+( ?(/|of) ?\d+)?[)\]]|\b\d[\d,.]*k? (tokens|steps|turns|attempts|iterations)\b"
+    r"|[(\[]#?\d+[)\]]|\b\d+ ?(/|of) ?\d+\b|\b\d[\d,.]*k? (tokens|steps|turns|attempts|iterations)\b"
     r"|\b(remaining|left|used|cost)\W{1,3}\d[\d,.]*"
 )
+_OUR_STOP = re.compile(rf"{re.escape(STOP_MARKER)}(.{{0,2000}}?{re.escape(STOP_ENDING)}|.*)")
+_LABEL = re.compile(r"^[^\n:]{0,40}:")
 _NOTE = compiled(
     r"(?is)<[\w-]*(system|reminder|environment|context|status)[\w-]*>.*?"
     r"</[\w-]*(system|reminder|environment|context|status)[\w-]*>"
 )
 _COMPACTION = compiled(
-    r"(?i)\b(context|conversation|history|session)\b[^\n.]{0,40}\b(compact|summari[sz]ed|condensed"
-    r"|truncated|being continued|(nearly|almost) full)"
-    r"|\bsummary (so far|of (the |our |your )?(previous |earlier )?(conversation|work|progress))"
+    r"(?i)\b(context|conversation|history|session|messages)\b[^\n.]{0,40}\b(compact|summar"
+    r"|condensed|compressed|being continued|(nearly|almost) full)"
+    r"|\b(summary|summari[sz]e|recap)( of)? "
+    r"(so far|(\w+ ){0,3}(conversation|progress|work|turns)\b)"
+    r"|^\W*(summary|compaction)[>:\]]"
 )
 _ANNOUNCES = compiled(
     r"(?i)\b(i will|i.ll|i am going to|i.m going to|let me|let.s|i need to|i should"
@@ -31,7 +36,8 @@ _ANNOUNCES = compiled(
 _COURTESY = compiled(
     r"(?i)\b(thanks?|welcome|pleasure|cheers|likewise|goodbye|bye|farewell|take care|appreciate"
     r"|you too|glad|happy to help|any ?time|have a (good|great|nice|wonderful|lovely)"
-    r"|all the best|see you|talk soon)\b"
+    r"|all the best|see you|talk soon|no problem|sounds good|nothing (more|else|further)"
+    r"|standing by|signing off|all set)\b"
 )
 _SPELLED = re.findall(
     r"\w+",
@@ -64,6 +70,12 @@ def phrases(text: str) -> Iterable[bytes]:
     return map(b" ".join, pairwise(words_of(text)))
 
 
+def without_our_stop(text: str) -> str:
+    """What is left of a message that quotes our stop. A bare label, like a name, is nothing."""
+    rest = _OUR_STOP.sub(" ", text[: 16 * READ])
+    return rest if len(words_of(_LABEL.sub("", rest))) > 0 else ""
+
+
 def without_notes(text: str) -> str:
     """Without what a harness adds in tags, such as <system-reminder>."""
     if len(text) > 16 * READ or "</" not in text:
@@ -81,17 +93,18 @@ def announces(text: str) -> bool:
 
 
 def only_courtesy(text: str) -> bool:
-    return len(text) < 200 and "?" not in text and bool(_COURTESY.search(utf8(text)))
+    return len(text) < 300 and "?" not in text and bool(_COURTESY.search(utf8(text)))
 
 
-def repeats_asked(text: str) -> int:
-    """The 12 of "play it 12 times", or 0."""
-    return max((_number(m.group()) for m in _TIMES.finditer(utf8(text[:READ]))), default=0)
-
-
-def things_asked(text: str) -> int:
-    """The 30 of "30 rows of zeros", or 0."""
-    return max((_number(m.group()) for m in _THINGS.finditer(utf8(text[:READ]))), default=0)
+def numbers_asked(text: str) -> tuple[int, int]:
+    """The 12 of "play it 12 times" and the 30 of "30 rows of zeros", or 0."""
+    # What is asked stands at the start or the end; the numbers between are in quoted material.
+    request = utf8(text if len(text) <= 1000 else f"{text[:500]}\n{text[-500:]}")
+    times, things = (
+        max((_number(match.group()) for match in pattern.finditer(request)), default=0)
+        for pattern in (_TIMES, _THINGS)
+    )
+    return times, things
 
 
 def counts_towards(text: str) -> int:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
+import msgspec
+
 from detectors.messages import Call
 
 LONGEST = 200_000  # a longer reply is taken for talk
@@ -76,9 +78,8 @@ def _functions(text: str) -> Written | None:
         arguments = dict(zip(parts[::2], (value.strip("\n") for value in values), strict=True))
         calls.append(Call(opening[2], _dumped(arguments) if arguments else body.strip()))
     # Nothing else is this explicit, so a code sample in the commentary before it doesn't win.
-    fenced = _fence(text)
-    start = min(openings[0].start(), fenced.start) if fenced else openings[0].start()
-    return Written(start, tuple(calls))
+    fence = text.find("```", 0, openings[0].start())
+    return Written(fence if fence >= 0 else openings[0].start(), tuple(calls))
 
 
 def _action_line(text: str) -> Written | None:
@@ -207,9 +208,11 @@ def _plain(name: str) -> str:
 
 def _dumped(value: Any) -> str:
     try:
-        return json.dumps(value, ensure_ascii=False, skipkeys=True, default=lambda _: None)
-    except (ValueError, RecursionError):
+        return msgspec.json.encode(value).decode()
+    except RecursionError:
         return ""
+    except (TypeError, ValueError):  # not JSON after all, or a lone surrogate
+        return ascii(value)
 
 
 _READERS = (("<", _functions), ("```", _fence), (":", _action_line), ("<", _tag), ("{", _json))

@@ -4,6 +4,7 @@ from detectors.findings import Finding
 
 NUDGE_MARKER = "[Loopfuse notice]"
 STOP_MARKER = "[Loopfuse stopped this agent]"
+STOP_ENDING = "If this was not a loop, exempt it in the Loopfuse policy."
 
 
 def advice_text(finding: Finding) -> str:
@@ -24,5 +25,5 @@ def stop_text(finding: Finding) -> str:
     return (
         f"{STOP_MARKER} {finding.reason} "
         "To go on, send a new message that says what to do next. "
-        "If this was not a loop, exempt it in the Loopfuse policy."
+        f"{STOP_ENDING}"
     )

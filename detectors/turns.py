@@ -26,11 +26,13 @@ class Step(Struct, frozen=True, array_like=True, gc=False):
     looks: bool = False  # it only reads or searches, so an empty result is no acknowledgement
     pauses: bool = False  # it does nothing but wait
     idles: bool = False  # it does nothing at all, like `echo`
+    may_block: bool = False  # it has a time limit, so an empty answer is a long poll's
     waits: bool = False  # it sleeps or blocks, or its result says to wait
 
     result: int = 0  # after masking
     text: int = 0  # the result without its images
     error: int = 0  # the failure, wherever in the input it struck
+    setback: int = 0  # the failure or empty answer, whatever numbers it names
     blank: bool = False  # nothing found, or nothing printed
     acknowledges: bool = False  # no more than "done"
     passes: bool = False  # a check that came out well

@@ -6,7 +6,8 @@ each sign of progress among them cancels some.
 
 from collections.abc import Sequence
 
-from detectors.loops import Loop, named, same_as
+from detectors.loops import Loop, same_as
+from detectors.names import named
 from detectors.settings import WastedTurns
 from detectors.turns import History, Step, Turn, signature
 
@@ -44,6 +45,7 @@ def _waste(step: Step, past: Sequence[Turn]) -> float:
         known = any(other.error == step.error and _same_place(step, other) for other in earlier)
         return MISSTEP if known else 0
     fruitless = step.blank or (step.lines >= 3 and not step.informs)
+    fruitless = fruitless and (step.looks or bool(step.target)) and not step.passes
     return SECOND_LOOK if fruitless and any(_same_place(step, other) for other in earlier) else 0
 
 
