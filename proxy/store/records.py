@@ -28,6 +28,9 @@ class LedgerEntry(Entry, frozen=True, kw_only=True):
     key: str  # the message that it follows; for a release or a reset, the conversation's id
     placement: Placement | None = None  # how a nudge was sent; None if it was not
     anchor: str = ""  # the assistant message that opens a nudge's turn
+    model: str = ""  # a hash of its name
+    setup: str = ""  # a hash of what the request had besides its messages
+    had_tools: bool = False
     policy: str = ""
     shadow: bool = False
 

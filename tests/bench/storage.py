@@ -94,9 +94,8 @@ def size(database):
     if database.file:
         [(pages,)], [(each,)] = (rows(database, f"PRAGMA page_{x}") for x in ("count", "size"))
         return pages * each
-    return rows(database, "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables")[0][
-        0
-    ]
+    total = "SELECT sum(pg_total_relation_size(relid))::bigint FROM pg_stat_user_tables"
+    return rows(database, total)[0][0]
 
 
 def measure_commands(url, total):
