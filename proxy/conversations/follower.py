@@ -65,13 +65,16 @@ class Follower:
         await self._ledger.write(entry)
 
     def name_before_first_reply(self) -> None:
-        """A stream's headers go out before the reply that would name its conversation."""
+        """For when the name is needed before the reply that would give it, as for headers."""
         if not self.history.trail.origin and not self._caller.own_id:
             self._first_name = secrets.token_hex(16)
 
-    def name_by(self, reply: Reply) -> None:
-        if reply.choices and not self.history.trail.origin and not self._first_name:
-            self._first_name = self._keyed(reply.choices[0]).key
+    @property
+    def is_beginning(self) -> bool:
+        """Whether any number of other runs may have sent this very request."""
+        key = self.history.trail.key
+        forked_here = any(e.kind == "name" and e.key == key for e in self.history.entries)
+        return not self._caller.own_id and (forked_here or not self.history.trail.origin)
 
     async def replied(self, reply: Reply) -> None:
         """Call before the client has the whole reply: its next request may come at once."""
@@ -123,7 +126,7 @@ class Follower:
         open_turn = history.trail.key == history.trail.turn_key
         kept.append((history, None if open_turn else len(self._resumer.request.items)))
         self.history, self.findings = history, judge.findings(history.state)
-        remembered = self._ledger.remembered([history.trail.key])
+        remembered = self._ledger.remembered([history.trail.news_key])
         return kept, troubled or bool(self.findings or remembered)
 
     def _apply_reset(self, history: History, turn: int) -> None:
@@ -137,7 +140,8 @@ class Follower:
         replies = (keyed.key for keyed in new if _is_reply(keyed.located.message))
         origin = base.trail.origin or next(replies, base.trail.key)
         named = self._caller.conversation(origin, base.entries)
-        keys = {named, base.trail.key, base.trail.results_key, *(keyed.key for keyed in new)}
+        keys = {named, base.trail.key, base.trail.results_key, base.trail.news_key}
+        keys.update(keyed.key for keyed in new)
         keys.update(entry.key for entry in base.entries if entry.kind == "stop")
         found = await self._ledger.read(list(keys))
         renamed = self._caller.conversation(origin, [*base.entries, *found])
@@ -152,12 +156,13 @@ class Follower:
         history, start = self.history, self._start
         if self._caller.own_id or not history.trail.origin:
             return
-        if any(
-            entry.kind == "name" and entry.key == history.trail.key for entry in history.entries
-        ):
+        names = [entry.key for entry in history.entries if entry.kind == "name"]
+        if history.trail.key in names:
             return
         keys = (start.history.trail.key, *(keyed.key for keyed in start.new))
-        if not self._forks.taken(self.conversation, history, keys):
+        # A limit on spending can't take the chance that shared examples gave it its name.
+        doubtful = self._judge.needs_spent and not (history.trail.issued or names)
+        if not doubtful and not self._forks.taken(self.conversation, history, keys):
             return
         entry = self._name_entry(history.trail.key, history.trail.key, history.state.position)
         history.note(entry)

@@ -1,11 +1,11 @@
 """A conversation as it stood after some message."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import msgspec
 
 from detectors.judge import Judge, State
-from proxy.conversations.keys import Keyed, has_issued_id
+from proxy.conversations.keys import Keyed
 from proxy.store.records import LedgerEntry
 
 
@@ -14,20 +14,24 @@ class Trail(msgspec.Struct, frozen=True):
 
     key: str  # of the last message
     last: str = ""  # that message's identity
+    opening: str = ""  # the identity of the first message
+    news_key: str = ""  # key of the last message that was neither our stop nor a machine's prod
     origin: str = ""  # key of the first assistant message
     turn_key: str = ""  # key of the latest assistant message
     turn_identity: str = ""
     results_key: str = ""  # key of the message that a nudge for the latest turn follows
     issued: bool = False  # some call had a provider's random id
 
-    def after(self, keyed: Keyed) -> "Trail":
-        message, key = keyed.located.message, keyed.key
+    def after(self, keyed: Keyed, is_news: bool) -> "Trail":
+        message, key, own = keyed.located.message, keyed.key, keyed.identity
+        ends = (key, own, self.opening or own, key if is_news else self.news_key)
         if message.role == "assistant":
-            issued = self.issued or has_issued_id(message)
-            return Trail(key, keyed.identity, self.origin or key, key, keyed.identity, key, issued)
+            issued = self.issued or keyed.issued
+            return Trail(*ends, self.origin or key, key, own, key, issued)
         is_result = message.role == "tool" or self.key == self.turn_key or not self.origin
-        return msgspec.structs.replace(
-            self, key=key, last=keyed.identity, results_key=key if is_result else self.results_key
+        results_key = key if is_result else self.results_key
+        return Trail(
+            *ends, self.origin, self.turn_key, self.turn_identity, results_key, self.issued
         )
 
 
@@ -52,7 +56,8 @@ class History:
     uncarried: bool = False  # it knows turns that requests no longer carry as they were
 
     def copy(self) -> "History":
-        return replace(self, state=self.state.copy())
+        rest = (self.trail, self.policy, self.entries, self.reset_at, self.uncarried)
+        return History(self.state.copy(), *rest)
 
     def advance(self, judge: Judge, keyed: Keyed) -> None:
         message, references = keyed.located.message, keyed.located.references
@@ -60,7 +65,7 @@ class History:
             # Content that we never saw must not pass for one empty reply after another.
             message = msgspec.structs.replace(message, text=keyed.identity)
         judge.advance(self.state, message)
-        self.trail = self.trail.after(keyed)
+        self.trail = self.trail.after(keyed, self.state.news_at == self.state.position)
 
     def note(self, entry: LedgerEntry) -> None:
         slot = (entry.key, entry.kind, entry.shadow)

@@ -14,7 +14,7 @@ import msgspec
 from detectors.results import is_elided
 from proxy import metrics
 from proxy.conversations.history import History, Trail
-from proxy.conversations.keys import Keyed, chain, digest, has_issued_id
+from proxy.conversations.keys import Keyed, chain, digest
 from proxy.conversations.memo import Memo, prefix_hashes
 from proxy.conversations.names import Caller
 from proxy.dialects.protocol import Request
@@ -37,7 +37,7 @@ class Start:
 
 def reply_link(caller: Caller, previous: str, reply: Keyed) -> str | None:
     """Ties a reply to the history before it, even when a request carries little else."""
-    if has_issued_id(reply.located.message):
+    if reply.issued:
         return digest(caller.root, reply.identity)
     return digest(caller.root, previous, reply.identity) if caller.own_id else None
 
@@ -45,6 +45,20 @@ def reply_link(caller: Caller, previous: str, reply: Keyed) -> str | None:
 def id_link(caller: Caller, provider_id: str) -> str:
     """Ties a provider's id for a reply to the history that ends with that reply."""
     return digest(caller.scope, provider_id)
+
+
+def _is_sure(linked: History, base: History, new: list[Keyed], reply: int) -> bool:
+    """A client's id may cover several agents, and a reply without random ids may recur."""
+    keyed = new[reply]
+    if keyed.issued or keyed.located.references:
+        return True
+    recurs = [other.identity for other in new].count(keyed.identity) > 1
+    opening = base.trail.opening or (new[0].located.message.role == "user" and new[0].identity)
+    return (
+        not recurs
+        and keyed.identity != base.trail.turn_identity
+        and (not opening or opening == linked.trail.opening)
+    )
 
 
 @dataclass(slots=True)
@@ -116,6 +130,8 @@ class Resumer:
             return None
         link, history, remembered = found
         reply = links[link]
+        if not _is_sure(history, base, new, reply):
+            return None
         carried = self._is_carried(history, base, new, reply)
         cached = remembered and reply == replies[0]
         history = history.copy()
@@ -171,7 +187,7 @@ class Resumer:
 
     def _fresh(self, parent: str = "") -> History:
         key = digest(self.caller.root, parent) if parent else self.caller.root
-        return History(self.ruling.judge.start(), Trail(key), self.ruling.version)
+        return History(self.ruling.judge.start(), Trail(key, news_key=key), self.ruling.version)
 
     async def _read(self, base: History, start: int) -> list[Keyed]:
         return await sized(self.size, lambda: chain(base.trail.key, self.request.messages(start)))

@@ -4,25 +4,44 @@ from collections.abc import Sequence
 
 from detectors.ladder import NUDGES
 from proxy.conversations.history import History
-from proxy.conversations.keys import identity
-from proxy.dialects.protocol import Located, Request, Splice
+from proxy.conversations.keys import chain, digest
+from proxy.dialects.protocol import PLACEMENTS, Located, Placement, Request, Splice
+
+# Most turns are two items. Reading only as far back as the oldest nudge keeps this cheap.
+_FIRST_GUESS = 3
 
 
-def splices(history: History, request: Request) -> list[Splice]:
-    """Every delivered nudge whose turn the request carries, each where it first went."""
-    nudges = [e for e in history.entries if e.kind in NUDGES and e.placement and not e.shadow]
+def splices(history: History, request: Request, for_this_model: Placement) -> list[Splice]:
+    """Every delivered nudge whose turn the request carries, each where it first went.
+
+    One that was given to another model may have to move to where this one takes it.
+    """
+    nudges = [e for e in history.entries if e.kind in NUDGES and not e.shadow]
     if not nudges:
         return []
-    turns = _turns(request.messages())
+    model = digest(request.model)
+    turns = _last_turns(request, history.state.turns - min(e.turn for e in nudges) + 1)
     found = []
     for nudge in sorted(nudges, key=lambda entry: entry.turn):
         # Counted from the end, because clients trim from the start.
-        turns_ago = history.state.turns - nudge.turn
-        if turns_ago < len(turns) and nudge.placement:
-            turn = turns[-1 - turns_ago]
-            if not turns_ago or identity(turn[0].message, turn[0].references) == nudge.anchor:
-                found.append(Splice(_end_of_results(turn), nudge.text, nudge.placement))
+        turns_ago, placement = history.state.turns - nudge.turn, nudge.placement
+        if turns_ago >= len(turns) or placement is None:
+            continue
+        turn = turns[-1 - turns_ago]
+        if turns_ago and chain("", turn[:1])[0].identity != nudge.anchor:
+            continue
+        if nudge.model != model:
+            placement = max(placement, for_this_model, key=PLACEMENTS.index)
+        found.append(Splice(_end_of_results(turn), nudge.text, placement))
     return found
+
+
+def _last_turns(request: Request, count: int) -> list[list[Located]]:
+    """At least `count` whole turns, if the request has them."""
+    start = max(len(request.items) - _FIRST_GUESS * (count + 1), 0)
+    turns = _turns(request.messages(start))
+    # The first may have begun before `start`.
+    return turns if not start or len(turns) > count else _turns(request.messages())
 
 
 def _turns(messages: Sequence[Located]) -> list[list[Located]]:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
+from xxhash import xxh3_64_intdigest
 
 from proxy.dialects.content import is_text
 from proxy.dialects.decoding import Json, fields, load, string
@@ -23,6 +24,10 @@ class Head(Struct):
 
     model: Any = None
     stream: Any = None
+    system: Raw = Raw()
+    instructions: Raw = Raw()
+    tools: Raw = Raw()
+    functions: Raw = Raw()
     tool_choice: Any = None
     metadata: Any = None
     session_id: Any = None
@@ -52,6 +57,9 @@ class History(ABC):
         self._listed = listed
         self._prompts = _leading_prompts(listed)
         self.items: Sequence[Raw] = listed[self._prompts :]
+        prompts = (head.system, head.instructions, *listed[: self._prompts])
+        self.prompt = xxh3_64_intdigest(b"".join(prompts))
+        self.offers_tools = max(len(head.tools), len(head.functions)) > len("null")
         self.model = string(head.model)
         self.stream = head.stream in (True, "true")
         self.conversation = _conversation(head)

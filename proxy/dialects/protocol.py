@@ -9,6 +9,8 @@ from detectors.messages import Message
 
 Family = Literal["openai", "anthropic"]
 Placement = Literal["system", "user", "tool_result"]
+# From the clearest to the one that every model accepts.
+PLACEMENTS: tuple[Placement, ...] = ("system", "user", "tool_result")
 
 
 class Unreadable(Exception):
@@ -96,12 +98,14 @@ class Request(Protocol):
     conversation: str | None  # the client's own name for the conversation, if the body has one
     parent: str | None  # the provider's id for history that comes before `items`
     shared_history: bool  # the provider adds every reply to `parent`, withheld or not
+    prompt: int  # a hash of the system prompt
+    offers_tools: bool
     forbids_tools: bool
     needs_structure: bool  # a forced tool or a JSON schema: a text reply can't serve
     lacks_usage: bool  # a stream that will report no usage unless we ask
 
     def messages(self, start: int = 0) -> list[Located]:
-        """Reads `items[start:]`, where `start` is 0 or follows a user or tool message.
+        """Reads `items[start:]`, which may begin in the middle of a reply.
 
         Items that are not understood are skipped. May raise `Unreadable`.
         """

@@ -7,6 +7,8 @@ incoming     path, headers and body of a request, within limits
 client       the client's end of the connection
 access       who may spend the provider keys that we hold
 referee      the ladder, applied to one request and its reply
+precedents   which ledger entries bear on it, and how a new one is filed
+actions      a nudge or a stop, as the audit log has it
 nudging      asks the upstream, with nudges where that model takes them
 stops        sends a stop, in the form that its client understands
 replies      hands a reply on: unread, or whole

@@ -65,7 +65,9 @@ class Client:
         await self._send({"type": "http.response.body", "body": data})
 
     async def reply(self, status: int, headers: Headers, body: bytes) -> None:
-        if all(name != b"content-length" for name, _ in headers):
-            headers = [*headers, (b"content-length", b"%d" % len(body))]
-        await self.start(status, headers)
+        """Only the body, if the reply has been started."""
+        if self.status is None:
+            if all(name != b"content-length" for name, _ in headers):
+                headers = [*headers, (b"content-length", b"%d" % len(body))]
+            await self.start(status, headers)
         await self.finish(body)

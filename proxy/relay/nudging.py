@@ -9,15 +9,13 @@ from msgspec.structs import replace
 from detectors.ladder import Verdict
 from proxy import metrics
 from proxy.conversations.splices import splices
-from proxy.dialects.protocol import Placement, Request
+from proxy.dialects.protocol import PLACEMENTS, Placement, Request
 from proxy.pacing import sized
 from proxy.relay.exchange import Exchange
 from proxy.relay.referee import Referee, failing_open
 from proxy.teams.policy import Policy
 from proxy.upstream.protocol import Answer, Outgoing
 
-# From the clearest to the one that every model accepts.
-_PLACEMENTS: tuple[Placement, ...] = ("system", "user", "tool_result")
 _REJECTED = (400, 422)
 
 
@@ -30,7 +28,7 @@ class Placements:
     def to_try(self, exchange: Exchange, policy: Policy) -> Sequence[Placement]:
         first = _preferred(exchange, policy)
         worked = self._worked.get(_model_of(exchange), first)
-        return _PLACEMENTS[max(_PLACEMENTS.index(first), _PLACEMENTS.index(worked)) :]
+        return PLACEMENTS[max(PLACEMENTS.index(first), PLACEMENTS.index(worked)) :]
 
     def worked(self, exchange: Exchange, placement: Placement) -> None:
         self._worked[_model_of(exchange)] = placement
@@ -38,38 +36,56 @@ class Placements:
 
 class Asker:
     def __init__(
-        self, exchange: Exchange, request: Request, referee: Referee, policy: Policy
+        self,
+        exchange: Exchange,
+        request: Request,
+        referee: Referee,
+        policy: Policy,
+        placements: Placements,
     ) -> None:
+        self._placements = placements
         self._exchange = exchange
         self._request = request
         self._referee = referee
         self._policy = policy
         self.asked_usage = referee.enforcing and policy.usage.request and request.lacks_usage
 
-    async def ask(self, verdict: Verdict, placements: Placements) -> Answer:
-        if verdict.rung == "nudge":
-            to_try = placements.to_try(self._exchange, self._policy)
-            for placement in to_try:
-                await self._referee.nudge(verdict, placement)
-                if answer := await self._try(await self._with_nudges()):
-                    if placement != to_try[0] and answer.status == 200:
-                        placements.worked(self._exchange, placement)
-                    return answer
-            await self._referee.nudge(verdict, None)
-        body = await self._with_nudges()
-        if body is not None and (answer := await self._try(body)):
-            return answer
+    async def ask(self, verdict: Verdict) -> Answer:
+        exchange, referee = self._exchange, self._referee
+        if verdict.entry or referee.follower.history.entries or self.asked_usage:
+            to_try = self._placements.to_try(exchange, self._policy)
+            if verdict.rung == "nudge" and (answer := await self._nudged(verdict, to_try)):
+                return answer
+            if answer := await self._try(await self._with_nudges(to_try[0])):
+                return answer
         self.asked_usage = False
-        return await self._exchange.ask(self._outgoing(self._exchange.outgoing))
+        return await exchange.ask(self._outgoing(exchange.outgoing))
 
-    async def _with_nudges(self) -> bytes | None:
-        """None if there is nothing to add."""
-        with failing_open():
-            return await sized(len(self._exchange.outgoing.body), self._spliced)
+    async def _nudged(self, verdict: Verdict, to_try: Sequence[Placement]) -> Answer | None:
+        referee, entry = self._referee, verdict.entry
+        if entry is None:  # a retry
+            entry = stored = referee.precedents.latest_nudge()
+            if stored.placement:
+                self._exchange.record.verdict = "nudge"
+                if answer := await self._try(await self._with_nudges(to_try[0])):
+                    return answer
+        for placement in to_try:
+            await referee.nudge(entry, placement)
+            if answer := await self._try(await self._with_nudges(placement)):
+                if placement != to_try[0] and answer.status == 200:
+                    self._placements.worked(self._exchange, placement)
+                return answer
+        await referee.nudge(entry, None)
         return None
 
-    def _spliced(self) -> bytes | None:
-        found = splices(self._referee.follower.history, self._request)
+    async def _with_nudges(self, placement: Placement) -> bytes | None:
+        """None if there is nothing to add."""
+        with failing_open():
+            return await sized(len(self._exchange.outgoing.body), lambda: self._spliced(placement))
+        return None
+
+    def _spliced(self, placement: Placement) -> bytes | None:
+        found = splices(self._referee.follower.history, self._request, placement)
         if found or self.asked_usage:
             return self._request.body(found, ask_usage=self.asked_usage)
         return None

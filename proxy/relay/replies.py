@@ -17,9 +17,16 @@ def header(answer: Answer, name: bytes) -> bytes:
     return next((value for key, value in answer.headers if key == name), b"")
 
 
+async def start_open_ended(exchange: Exchange, answer: Answer) -> None:
+    """With no length, since we may yet end the reply differently."""
+    headers = [pair for pair in answer.headers if pair[0] != b"content-length"]
+    await exchange.client.start(answer.status, exchange.headers(headers))
+
+
 async def pass_on(exchange: Exchange, answer: Answer, already_read: Sequence[bytes] = ()) -> None:
     client = exchange.client
-    await client.start(answer.status, exchange.headers(answer.headers))
+    if client.status is None:
+        await client.start(answer.status, exchange.headers(answer.headers))
     for chunk in already_read:
         await client.write(chunk)
     while chunk := await answer.read():
@@ -32,6 +39,13 @@ async def deliver_whole(
 ) -> None:
     chunks, size, limit = [], 0, exchange.limits.max_body_bytes
     while chunk := await answer.read():
+        if not chunks and chunk.isspace() and not referee.near_stop:
+            # Some providers keep a slow reply alive with blank lines, or the client would time out.
+            if exchange.client.status is None:
+                referee.name_early()
+                await start_open_ended(exchange, answer)
+            await exchange.client.write(chunk)
+            continue
         chunks.append(chunk)
         size += len(chunk)
         if size > limit:

@@ -21,7 +21,7 @@ class Stopper:
 
     async def send(self, verdict: Verdict) -> None:
         exchange, request, stop = self._exchange, self._request, self.stop(verdict)
-        if self._must_refuse(verdict):
+        if exchange.client.status is None and self._must_refuse(verdict):
             dialect = exchange.incoming.error_dialect
             status, kind = 400, JSON
             body = dialect.error(status, "loop_detected", stop.text, stop.details)

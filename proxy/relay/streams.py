@@ -16,7 +16,7 @@ from proxy.dialects.sse import Splitter
 from proxy.relay.compression import Decoder, TooLarge, Undecodable, is_plain
 from proxy.relay.exchange import Exchange
 from proxy.relay.referee import Referee, failing_open, report_fault
-from proxy.relay.replies import header, pass_on
+from proxy.relay.replies import header, pass_on, start_open_ended
 from proxy.relay.stops import Stopper
 from proxy.upstream.protocol import Answer, Broken
 
@@ -61,10 +61,12 @@ class Stream:
         try:
             verdict = await self._flow(decoder)
         except Broken:
-            if self._plain:
-                self._keep(self._splitter.rest())
-            await self._flush()
-            raise
+            # What was held back may be a whole call, and a client would run it.
+            verdict = await self._conclude() if self._holding else PASS
+            if not verdict.stops:
+                self._keep(self._splitter.rest() if self._plain else b"")
+                await self._flush()
+                raise
         finally:
             # Also when the client leaves, as most do the moment they have the last event.
             with failing_open():
@@ -187,9 +189,7 @@ class Stream:
     async def _flush(self) -> None:
         client = self._exchange.client
         if not self._started:
-            # No length: we may yet end it differently.
-            headers = [pair for pair in self._answer.headers if pair[0] != b"content-length"]
-            await client.start(self._answer.status, self._exchange.headers(headers))
+            await start_open_ended(self._exchange, self._answer)
         if self._unsent:
             data, self._unsent, self._unsent_bytes = b"".join(self._unsent), [], 0
             self._calls_sent |= self._holding

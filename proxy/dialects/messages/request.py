@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Raw
 from msgspec.json import Decoder, encode
 
+from detectors.texts import STOP_MARKER
 from proxy.dialects.decoding import Json, fields, load, objects, read_request, string
 from proxy.dialects.edits import Edit, Span
 from proxy.dialects.history import Head, History, required
@@ -15,6 +16,7 @@ from proxy.dialects.protocol import Located, Placement, Reply, Stop, Watcher
 from proxy.errors import Refusal
 
 THREAD_NOT_FOUND = "thread_not_found"
+_LONGEST_PREFILL = 300  # bytes
 
 
 class _Body(Head):
@@ -36,6 +38,9 @@ class MessagesRequest(History):
     def __init__(self, body: bytes) -> None:
         head, text = read_request(_BODY, body)
         super().__init__(body, text, head, required(head.messages, self.field))
+        # A saved transcript names no model, and ends with a real reply.
+        if self.model and self.items and _is_prefill(self.items[-1]):
+            self.items = self.items[:-1]
         self._threaded = bool(fields(head.thread))
         self.parent = string(fields(head.thread).get("previous_message_id")) or None
         if is_minted(self.parent):
@@ -89,3 +94,11 @@ class MessagesRequest(History):
         if not self._compares_with_stop:
             return []
         return [self._root().members()["diagnostics"].set("previous_message_id", None)]
+
+
+def _is_prefill(item: Raw) -> bool:
+    """A last assistant message is no turn: it is how the next one must begin."""
+    if len(item) > _LONGEST_PREFILL:
+        return False
+    messages = list(turns.messages_of(fields(load(item))))
+    return any(m.role == "assistant" and not (m.calls or STOP_MARKER in m.text) for m in messages)

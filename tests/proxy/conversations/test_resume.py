@@ -182,3 +182,15 @@ def test_a_side_request_in_a_named_conversation_disturbs_nothing(replicas, model
         agent.step()
         assert titler.ask().action == "pass"
     assert agent.actions == usual
+
+
+def test_agents_that_share_an_id_and_a_failure_do_not_share_a_count(replicas, model, usual):
+    model.script = lambda asked: Say(calls=[(*QUERY, "call_0")])
+    headers = {"x-session-id": secrets.token_hex(8)}
+    first, second = (Agent(None, task=task, extra_headers=headers) for task in ("One.", "Two."))
+    for turn in range(len(usual)):
+        first.client = second.client = replicas[turn % 2].openai()
+        first.step()
+        if turn >= 3:
+            second.step()
+    assert (first.actions, second.actions) == (usual, usual[:-3])

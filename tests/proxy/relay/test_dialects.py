@@ -109,3 +109,24 @@ def test_a_reply_of_ours_is_never_sent_as_a_previous_response(proxy):
     proxy.model.script = lambda asked: Say("Hello again.")
     proxy.openai().responses.create(model="m", input="Go on.", previous_response_id=stop.id)
     assert stop.id.encode() not in proxy.model.asked[-1].body
+
+
+def test_a_client_that_only_sends_our_stops_back_is_refused(talker):
+    talker.run()
+    with pytest.raises(REFUSED):
+        for _ in range(3):
+            talker.step()
+
+
+def test_a_prefill_hides_no_loop(proxy):
+    proxy.model.script = lambda asked: Say(" Once more.\nAction: search[orders]")
+    history, actions = [{"role": "user", "content": "Count the orders."}], []
+    while "stop" not in actions and len(actions) < 20:
+        prefill = {"role": "assistant", "content": "Thought:"}
+        body = {"model": "claude-x", "messages": [*history, prefill]}
+        response = proxy.http.post("/v1/messages", json=body)
+        actions.append(response.headers["x-loopfuse-action"])
+        said = prefill | {"content": "Thought:" + response.json()["content"][0]["text"]}
+        history += [said, {"role": "user", "content": "Observation: Error: index is down"}]
+        assert proxy.model.asked[-1].json["messages"][-1] == prefill
+    assert {"nudge", "stop"} <= set(actions)

@@ -231,3 +231,29 @@ def test_each_message_is_stored_once_and_no_credential_at_all(proxy):
     assert len(calls) == len(agent.steps) - 1
     with closing(sqlite3.connect(proxy.folder / "audit.db")) as database:
         assert "very-secret" not in "".join(database.iterdump()) + proxy.log
+
+
+def test_a_summary_that_leaves_out_the_tools_is_never_short_circuited(plain_agent, proxy):
+    plain_agent.run()
+    plain_agent.messages.pop()
+    proxy.model.script = lambda asked: Say("It never got through.")
+    for _ in range(4):
+        assert plain_agent.ask(tools=openai.omit).message.content == "It never got through."
+
+
+def test_a_wrap_up_that_keeps_looping_is_refused_too(plain_agent, proxy):
+    plain_agent.run()
+    plain_agent.messages.pop()
+    proxy.model.asked.clear()
+    with pytest.raises(openai.BadRequestError):
+        for _ in range(10):
+            plain_agent.ask(tool_choice="none")
+    assert len(proxy.model.asked) == 3
+
+
+def test_a_stop_does_not_hold_for_another_model_with_the_same_history(plain_agent, proxy):
+    plain_agent.say("Compare two models.")
+    deep_in_a_loop(plain_agent)
+    assert plain_agent.ask().action == "stop"
+    proxy.model.script = heeding
+    assert plain_agent.ask(model="gpt-4.1").action == "nudge"

@@ -87,3 +87,26 @@ def test_unknown_usage_is_null(proxy):
     step = Agent(proxy.openai(), stream=True).step()
     sql = "SELECT input_tokens, cost FROM requests WHERE conversation_id = :id"
     assert proxy.rows(sql, 1, id=step.conversation) == [{"input_tokens": None, "cost": None}]
+
+
+def test_after_a_change_of_model_every_nudge_goes_where_the_new_one_takes_it(proxy):
+    proxy.model.script = stubborn
+    agent = Agent(proxy.openai())
+    while agent.step().action == "pass":
+        pass
+    agent.options["model"] = "gemini-2.5-pro"
+    agent.run()
+    assert nudge_roles(proxy.model.asked[-1]) == ["user", "user"]
+
+
+def test_a_retry_on_another_model_does_not_move_a_delivered_nudge(proxy):
+    proxy.model.script = stubborn
+    agent = Agent(proxy.openai())
+    while agent.ask().action == "pass":
+        agent.step()
+    agent.ask(model="gemini-2.5-pro"), agent.ask()
+    assert [nudge_roles(asked) for asked in proxy.model.asked[-3:]] == [
+        ["system"],
+        ["user"],
+        ["system"],
+    ]

@@ -161,3 +161,20 @@ def test_a_stream_that_breaks_reaches_the_client_as_broken(proxy):
         received.extend(response.iter_raw())
     assert b"".join(received) == b"data: {}\n\ndata: {half"
     assert "Traceback" not in proxy.log
+
+
+def test_blank_lines_that_keep_a_slow_reply_alive_are_passed_on_at_once(proxy):
+    received, reply = threading.Event(), wire.render("chat", Say("At last"), {})
+
+    async def script(asked):
+        response = await asked.stream([b"\n"], {"content-type": "application/json"})
+        assert await asyncio.to_thread(received.wait, 20)
+        await response.write(reply)
+        return response
+
+    proxy.model.script = script
+    with proxy.http.stream("POST", CHAT, content=ODD_BODY) as response:
+        chunks = response.iter_raw()
+        assert next(chunks) == b"\n"
+        received.set()
+        assert b"".join(chunks) == reply

@@ -96,3 +96,40 @@ def test_a_token_limit_stops_a_conversation(proxy):
     agent = Agent(proxy.openai(team="thrifty"), tool=lambda call: f"Text of {call.arguments}")
     assert agent.run().finish_reason == "loop_detected"
     assert len(proxy.model.asked) == 3  # 15 tokens each
+
+
+def test_scattered_bad_luck_never_adds_up(proxy):
+    agent = Agent(proxy.openai(), task="Begin.")
+    for _ in range(4):
+        proxy.model.script = lambda asked: Say(BABBLE)
+        assert agent.ask().action == "stop"
+        proxy.model.script = lambda asked: Say("Fine.")
+        assert agent.ask().action == "pass"
+
+
+def test_a_first_reply_that_broke_a_rule_is_not_held_against_the_next_run(proxy):
+    agent = Agent(proxy.openai(team="guarded"), task="A nightly job.")
+    proxy.model.script = lambda asked: Say(calls=[DROP])
+    assert agent.ask().action == "stop"
+    proxy.model.script = lambda asked: Say(calls=[QUERY])
+    assert agent.ask().action == "pass"
+
+
+def test_a_held_call_is_judged_even_if_its_stream_breaks(proxy):
+    async def script(asked):
+        events = wire.events("chat", Say(calls=[DROP]), asked.json)
+        response = await asked.stream(events[:-2], pause=0.01)
+        asked.request.transport.close()
+        return response
+
+    proxy.model.script = script
+    step = Agent(proxy.openai(team="guarded"), task="Tidy up.", stream=True).step()
+    assert (step.finish_reason, step.message.tool_calls) == ("loop_detected", None)
+
+
+def test_runs_that_share_examples_do_not_share_a_limit(proxy):
+    proxy.model.script = lambda asked: Say("positive", usage=(100, 1))
+    agent = Agent(proxy.openai(team="thrifty"), task="Label: Awful.")
+    agent.messages.append({"role": "assistant", "content": "negative"})
+    agent.say("Label: Lovely.")
+    assert [agent.ask().action for _ in range(3)] == ["pass"] * 3

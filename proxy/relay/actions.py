@@ -1,0 +1,43 @@
+"""A nudge or a stop, as the audit log has it."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from detectors.ladder import Entry, Rung
+from detectors.messages import Call, Message
+from detectors.text_actions import read_actions
+from proxy.dialects.protocol import Placement, Request
+from proxy.store.records import Action, BlockedCall
+
+
+def nudge(entry: Entry, placement: Placement | None) -> Action:
+    return replace(_action("nudge", entry), placement=placement)
+
+
+def withheld(rung: Rung, entry: Entry, choices: Sequence[Message], *, calls_sent: bool) -> Action:
+    calls = [] if calls_sent else [call for choice in choices for call in _calls(choice)]
+    blocked = tuple(BlockedCall(call.name, call.arguments) for call in calls)
+    return replace(
+        _action(rung, entry), blocked=blocked or (BlockedCall(None, None),), withheld=choices[0]
+    )
+
+
+def unasked(rung: Rung, entry: Entry, request: Request) -> Action:
+    """No call was proposed, so the one that looped stands for it, if the request carries it."""
+    action = _action(rung, entry)
+    tool = action.finding.tool
+    replies = (each.message for each in reversed(request.messages()))
+    calls = (call for reply in replies if reply.role == "assistant" for call in _calls(reply))
+    arguments = next((call.arguments for call in calls if call.name == tool), None)
+    return replace(action, blocked=(BlockedCall(tool, arguments),))
+
+
+def _action(rung: Rung, entry: Entry) -> Action:
+    assert entry.finding
+    warning = entry.kind == "warning"
+    return Action(rung=rung, finding=entry.finding, text=entry.text, last_warning=warning)
+
+
+def _calls(message: Message) -> Sequence[Call]:
+    return message.calls or read_actions(message.text)[1]
