@@ -114,12 +114,13 @@ def test_kill_under_load_loses_no_stop_that_a_client_received(start):
                 agent = Agent(client)
                 while (step := agent.step()).action != "stop":
                     answered.append(time.monotonic())
+                    assert len(agent.steps) < 30, "the loop was not stopped"
                 stopped.append(step.conversation)
 
     with ThreadPoolExecutor() as pool:
         clients = [pool.submit(keep_looping) for _ in range(4)]
         try:
-            eventually(lambda: len(stopped) >= 20, seconds=90)
+            eventually(lambda: len(stopped) >= 20 or any(c.done() for c in clients), seconds=90)
         finally:
             killed_at = time.monotonic()
             kill(server)

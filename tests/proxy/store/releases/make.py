@@ -33,6 +33,7 @@ def main():
             agent.ask()
         finally:
             server.stop()
+        assert agent.actions[-1] == "stop" and model.asked[-1].nudges, "the loop was not stopped"
         resumed = {"sent": sent, "forwarded": model.asked[-1].json["messages"]}
         file.with_suffix(".json").write_text(json.dumps(resumed) + "\n")
         file.unlink(missing_ok=True)
