@@ -1,19 +1,16 @@
 """The piece of a policy under which a stopped loop would have been left alone."""
 
-import glob
-import re
 from typing import Any
 
 import yaml
 
 from detectors import rules
 from detectors.hashing import shown
+from detectors.names import plain
 from detectors.settings import Detectors
 from proxy.console.recording import Recording
 from proxy.console.schemas import Action, Exemption
 from proxy.teams.team import DEFAULT
-
-_CUT = re.compile(r" \[cut: \d+ more characters\]\Z")
 
 
 def exemption_for(recording: Recording, stop: Action) -> Exemption:
@@ -21,7 +18,7 @@ def exemption_for(recording: Recording, stop: Action) -> Exemption:
     if stop.detector.startswith(rules.PREFIX):
         settings, effect = _without_the_rule(recording, stop)
     elif tools := _tools_in_the_loop(recording, stop):
-        settings = {"tools": {_pattern(tool): {"exempt": True} for tool in tools}}
+        settings = {"tools": {tool: {"exempt": True} for tool in tools}}
         named = "this tool" if len(tools) == 1 else "these tools"
         effect = f"No loop of {named} is then nudged or stopped, not even a real one."
     else:
@@ -34,26 +31,20 @@ def exemption_for(recording: Recording, stop: Action) -> Exemption:
 
 
 def _tools_in_the_loop(recording: Recording, stop: Action) -> list[str]:
-    """By their real names: the one in a finding is cut down to what is safe in a nudge."""
+    """By their plain names, which policies match, and in which nothing is a wildcard."""
     if stop.tool is None:
         return []
     steps = recording.steps(recording.part_of(stop.request_id))
     names = [call.name for step in steps if step.turn in stop.turns for call in step.calls]
-    names += [call.tool for call in stop.blocked if call.tool and call.arguments is not None]
-    return list(dict.fromkeys(names or [call.tool or stop.tool for call in stop.blocked]))
-
-
-def _pattern(stored_name: str) -> str:
-    """Matches that name alone, but for what the audit log had to cut or replace in it."""
-    whole, cuts = _CUT.subn("", stored_name)
-    return glob.escape(whole).replace("\ufffd", "?") + "*" * cuts
+    names += [call.tool for call in stop.blocked if call.tool]
+    return list(dict.fromkeys(map(plain, names or [stop.tool])))
 
 
 def _without_the_rule(recording: Recording, stop: Action) -> tuple[dict[str, Any], str]:
     others = [
         {"kind": rule.kind} | rule.model_dump(mode="json", exclude_defaults=True)
         for rule in recording.judge.settings.rules
-        if shown(rules.Check(rule).key) != stop.fingerprint
+        if shown(rules.Check(rule, among=1).key) != stop.fingerprint
     ]
     name = stop.detector.removeprefix(rules.PREFIX)
     return {"rules": others}, f"It replaces the list of rules with one that lacks {name}."

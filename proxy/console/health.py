@@ -16,14 +16,8 @@ from proxy.console.schemas import Check, Fingerprint, Health
 def health_of(recording: Recording) -> Health:
     judge, number = recording.judge, recording.current_part
     chain, steps = recording.chains[number], recording.steps(number)
-    state = judge.start()
-    for each in chain:
-        if each.message.role == "assistant" and each.turn == recording.reset:
-            judge.forget(state)
-        judge.advance(state, each.message)
+    state = recording.state(number)
     turns = steps[-1].turn + 1 if steps else 0
-    if recording.reset == turns:
-        judge.forget(state)
     measured = judge.health(state)
 
     content_kept = all(each.content != "none" for each in chain)
@@ -33,7 +27,7 @@ def health_of(recording: Recording) -> Health:
         last = recording.last_request
         rows = (row for row in recording.stored.findings if last and row.request_id == last.id)
         found = [recorded_finding(row) for row in rows if row.turn > recording.reset]
-    found = sorted((f for f in found if f.since > recording.released), key=lambda f: -f.level)
+    found = sorted((f for f in found if not recording.pardons(f)), key=lambda f: -f.level)
     cause = recording.last_stop if recording.stopped else next(iter(found), None)
     return Health(
         verdict="stop" if recording.stopped else "nudge" if found else "pass",

@@ -11,7 +11,7 @@ from sqlalchemy import Row
 
 from detectors.findings import Finding, Level
 from detectors.graph import Graph, state_graph
-from detectors.judge import Judge, StepView
+from detectors.judge import Judge, State, StepView
 from proxy.console import schemas
 from proxy.console.schemas import Action, Call, Note, Part, Summary, Turn
 from proxy.store import queries
@@ -32,6 +32,7 @@ class Recording:
         self.released = max((e.turn for e in entries if e.kind == "release"), default=-1)
         self.reset = max((e.turn for e in entries if e.kind == "reset"), default=-1)
         self._steps: dict[int, list[StepView]] = {}
+        self._states: dict[int, State] = {}
 
     @cached_property
     def actions(self) -> list[Action]:
@@ -79,7 +80,8 @@ class Recording:
         """Numbered as recorded. Without content, nothing is a repeat and tools are states."""
         if number not in self._steps:
             chain = self.chains[number]
-            views = self.judge.steps(each.message for each in chain)
+            state = self._states[number] = self.judge.start()
+            views = self.judge.steps((each.message for each in chain), state)
             replies = (each for each in chain if each.message.role == "assistant")
             self._steps[number] = [
                 replace(view, turn=reply.turn)
@@ -90,6 +92,27 @@ class Recording:
                 for view, reply in zip(views, replies, strict=True)
             ]
         return self._steps[number]
+
+    def state(self, number: int) -> State:
+        """After that part's last message. Only a reset calls for a second fold."""
+        steps = self.steps(number)
+        if self.reset < 0:
+            return self._states[number]
+        state = self.judge.start()
+        for each in self.chains[number]:
+            if each.message.role == "assistant" and each.turn == self.reset:
+                self.judge.forget(state)
+            self.judge.advance(state, each.message)
+        if steps and self.reset == steps[-1].turn + 1:
+            self.judge.forget(state)
+        return state
+
+    def pardons(self, finding: Finding) -> bool:
+        stops = (a for a in self.actions if a.kind == "stop" and a.turn <= self.released)
+        begun_again = not finding.stands_alone and any(
+            stop.fingerprint == finding.fingerprint for stop in stops
+        )
+        return finding.since <= self.released or begun_again
 
     def part(self, number: int) -> Part:
         opening, turns = _turns(self.chains[number], self.steps(number))

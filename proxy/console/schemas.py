@@ -133,7 +133,7 @@ class BlockedCall(Shape):
     detector: str
     tool: str | None
     arguments: str | None
-    """Null if the model was not asked again, or if the policy keeps no content."""
+    """Null if no call was proposed, or if the policy keeps no content."""
     reason: str
     rung: str
 

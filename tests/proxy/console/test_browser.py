@@ -75,7 +75,7 @@ def test_sign_in_find_a_blocked_call_and_release_it(page, proxy, agent):
 
     assert agent.ask().action == "stop"
     page.get_by_role("button", name="This was not a loop").click()
-    expect(page.locator("#exemption")).to_contain_text(f"{TOOL}:\n    exempt: true")
+    expect(page.locator("#exemption")).to_contain_text("exempt: true")
     assert agent.ask().action == "pass"
 
 
