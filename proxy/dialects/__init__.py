@@ -33,7 +33,7 @@ MESSAGES: Dialect = Messages()
 
 _BY_ROUTE = {dialect.route: dialect for dialect in (CHAT, RESPONSES, MESSAGES)}
 _OPENAI = r"(?:/v1|(?:/v1)?/openai(?:/v1|/deployments/[^/]+)?)(/chat/completions|/responses)"
-_ANTHROPIC = r"(?:/anthropic)?/v1(/messages)"
+_ANTHROPIC = r"/v1(/messages)"
 _JUDGED = re.compile(f"(?:{_OPENAI}|{_ANTHROPIC})/?")
 
 

@@ -83,7 +83,6 @@ def holds_in_order(whole, part):
         ("/openai/responses", RESPONSES),
         ("/openai/v1/responses", RESPONSES),
         ("/v1/messages", MESSAGES),
-        ("/anthropic/v1/messages", MESSAGES),
         ("/v1/messages/count_tokens", None),
         ("/v1/threads/thread_1/messages", None),
         ("/v1/chat/completions/chatcmpl-1/messages", None),

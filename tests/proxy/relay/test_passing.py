@@ -111,13 +111,6 @@ def test_other_routes_are_relayed(proxy, method, path):
     assert (asked.request.method, asked.path, asked.body) == (method, path, body)
 
 
-@pytest.mark.parametrize("body", [b"[]", b'{"messages": 5}', b'{"messages": [7, {"role": []}]}'])
-def test_a_request_that_we_cannot_understand_is_forwarded(proxy, body):
-    proxy.model.script = lambda asked: web.Response(body=b"theirs", status=422)
-    assert proxy.http.post(CHAT, content=body).content == b"theirs"
-    assert [asked.body for asked in proxy.model.asked] == [body]
-
-
 def test_a_client_that_offers_http2_is_served_over_http1(proxy):
     proxy.model.script = lambda asked: Say("Hi")
     offer = {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2-settings": "AAEA"}

@@ -1,0 +1,36 @@
+import pytest
+from aiohttp import web
+
+from tests.harness.agent import Agent, stubborn
+from tests.harness.prometheus import total
+
+CHAT = "/v1/chat/completions"
+
+
+@pytest.mark.parametrize("body", [b"[]", b'{"messages": 5}', b'{"messages": [7, {"role": []}]}'])
+def test_a_request_that_we_cannot_understand_is_forwarded(proxy, body):
+    proxy.model.script = lambda asked: web.Response(body=b"theirs", status=422)
+    assert proxy.http.post(CHAT, content=body).content == b"theirs"
+    assert [asked.body for asked in proxy.model.asked] == [body]
+
+
+def test_a_detector_that_raises_costs_the_agent_nothing(serve, model, tmp_path):
+    metadata = tmp_path / "site" / "faulty-1.dist-info"
+    metadata.mkdir(parents=True)
+    (metadata / "METADATA").write_text("Name: faulty\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text("[loopfuse.detectors]\nfaulty = faulty:detect\n")
+    (metadata.parent / "faulty.py").write_text("def detect(*_): return 1 / 0")
+    config = {
+        "operator.yaml": "plugins: [faulty]",
+        "default.yaml": "detectors: {plugins: {faulty: {nudge_at: 3}}}",
+    }
+    server = serve(config=config, env={"PYTHONPATH": str(metadata.parent)})
+    model.script = stubborn
+    agent = Agent(server.openai())
+    assert [agent.step(stream=stream).action for stream in (False, True, False)] == ["pass"] * 3
+    assert "ZeroDivisionError" in server.log
+    assert (
+        total(server.http.get("/metrics").text, "loopfuse_events_total", event="judge_failed") == 2
+    )
+    judged = server.rows("SELECT judged FROM requests ORDER BY created_at", 3)
+    assert [row["judged"] for row in judged] == [1, 0, 0]
