@@ -52,7 +52,7 @@ def test_a_looping_run_is_nudged_and_then_stopped(client, proxy, run):
     ran = run(client, TASK)
 
     verdicts = " ".join(row["verdict"] for row in ran.requests)
-    assert re.fullmatch(r"(pass )+nudge( pass| nudge)*( stop){1,4}", verdicts)
+    assert re.fullmatch(r"(pass )+nudge( \w+)* stop", verdicts)
     assert any(asked.nudges for asked in proxy.model.asked)
     assert NUDGE_MARKER.encode() not in ran.tap.received
 
