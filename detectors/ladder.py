@@ -64,7 +64,7 @@ def before_asking(
     tools_forbidden: bool = False,
 ) -> Verdict:
     """The verdict on a request, given the findings on its history."""
-    findings = _gravest_first(findings, entries)
+    findings = unreleased(findings, entries)
     standing = _standing_stop(place, entries)
     if standing and standing.finding:
         if standing.count >= STOPS_BEFORE_REFUSAL:
@@ -88,7 +88,7 @@ def before_asking(
 
 def after_answer(place: Place, findings: Sequence[Finding], entries: Sequence[Entry]) -> Verdict:
     """The verdict on a reply, given the findings on what it proposes."""
-    for finding in _gravest_first(findings, entries):
+    for finding in unreleased(findings, entries):
         if _may_stop(finding, entries, by_turn=place.turns):
             return _stop("withhold", finding, place, entries)
     return PASS
@@ -96,20 +96,25 @@ def after_answer(place: Place, findings: Sequence[Finding], entries: Sequence[En
 
 def near_stop(findings: Sequence[Finding], entries: Sequence[Entry]) -> bool:
     """Whether the next reply must be judged whole before the client sees any of it."""
-    return any(finding.level >= Level.WARN for finding in _gravest_first(findings, entries))
+    return any(finding.level >= Level.WARN for finding in unreleased(findings, entries))
 
 
 def stopped_before(finding: Finding, entries: Sequence[Entry]) -> bool:
     return any(entry.kind == "stop" and entry.turn >= finding.since for entry in entries)
 
 
-def _gravest_first(findings: Sequence[Finding], entries: Sequence[Entry]) -> list[Finding]:
-    """Leaves out the loops that an operator has released, also when they begin again."""
-    released = max((entry.turn for entry in entries if entry.kind == "release"), default=-1)
-    stops = (e.finding for e in entries if e.kind == "stop" and e.turn <= released)
-    pardoned = {stop.fingerprint for stop in stops if stop and not stop.stands_alone}
-    left = (f for f in findings if f.since > released and f.fingerprint not in pardoned)
+def unreleased(findings: Sequence[Finding], entries: Sequence[Entry]) -> list[Finding]:
+    """Gravest first, without what an operator has released."""
+    releases = [entry for entry in entries if entry.kind == "release"]
+    left = (f for f in findings if not any(_pardons(release, f) for release in releases))
     return sorted(left, key=lambda f: -f.level)
+
+
+def _pardons(release: Entry, finding: Finding) -> bool:
+    """A loop is pardoned also when it begins again. A rule is only by a release of its own stop."""
+    same = release.finding is not None and release.finding.fingerprint == finding.fingerprint
+    under_way = finding.since <= release.turn
+    return (same and under_way) if finding.stands_alone else (same or under_way)
 
 
 def _standing_stop(place: Place, entries: Sequence[Entry]) -> Entry | None:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from detectors import budget
 from detectors.findings import Finding
 from detectors.judge import Judge, StepView
+from detectors.ladder import unreleased
 from detectors.messages import Message
 from detectors.replay import Replay
 from proxy.console.recording import Recording, described, recorded_finding
@@ -27,7 +28,7 @@ def health_of(recording: Recording) -> Health:
         last = recording.last_request
         rows = (row for row in recording.stored.findings if last and row.request_id == last.id)
         found = [recorded_finding(row) for row in rows if row.turn > recording.reset]
-    found = sorted((f for f in found if not recording.pardons(f)), key=lambda f: -f.level)
+    found = unreleased(found, recording.entries)
     cause = recording.last_stop if recording.stopped else next(iter(found), None)
     return Health(
         verdict="stop" if recording.stopped else "nudge" if found else "pass",

@@ -26,6 +26,7 @@ class Recording:
         self, stored: queries.Conversation, entries: Sequence[LedgerEntry], judge: Judge
     ) -> None:
         self.stored = stored
+        self.entries = entries
         self.judge = judge
         self.summary = Summary.model_validate(stored.summary)
         self.chains = stored.chains or [[]]
@@ -106,13 +107,6 @@ class Recording:
         if steps and self.reset == steps[-1].turn + 1:
             self.judge.forget(state)
         return state
-
-    def pardons(self, finding: Finding) -> bool:
-        stops = (a for a in self.actions if a.kind == "stop" and a.turn <= self.released)
-        begun_again = not finding.stands_alone and any(
-            stop.fingerprint == finding.fingerprint for stop in stops
-        )
-        return finding.since <= self.released or begun_again
 
     def part(self, number: int) -> Part:
         opening, turns = _turns(self.chains[number], self.steps(number))
