@@ -119,7 +119,7 @@ detectors:
   wasted_turns:
     enabled: true
     nudge_at: 4
-    stop_at: 7
+    stop_at: 8
     patient: true
     adaptive: true
     window: 48

@@ -26,6 +26,8 @@ def detect(history: History, settings: Cycle) -> Loop | None:
     lap = turns[-period:]
     if not any(turn.steps for turn in lap) or any(turn.exempt for turn in lap):
         return None
+    if level == "call_and_result" and any(turn.times == 1 for turn in lap):
+        return None
     tools = list(dict.fromkeys(turn.tool for turn in lap if turn.tool))
     return Loop(
         turns=turns,

@@ -119,7 +119,7 @@ def deed_of(shape: Shape, arguments: dict[str, Any], command: str) -> Deed:
     if command and _EDITING_COMMAND.search(written):
         return Deed(edits=True, runs=True, overwrites=bool(_OVERWRITING_COMMAND.search(opening)))
     sleeps = (b"leep" in written or b"wa" in written) and bool(_SLEEPS.search(written))
-    asks_to_wait = any(arguments.get(key) not in (None, 0, "", "0") for key in shape.waiting_keys)
+    asks_to_wait = any(arguments[key] and arguments[key] != "0" for key in shape.waiting_keys)
     return Deed(
         looks=shape.looks or bool(_LOOKING_COMMAND.fullmatch(opening)),
         pauses=shape.only_waits or (sleeps and bool(_ONLY_SLEEPS.fullmatch(opening))),

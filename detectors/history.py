@@ -50,12 +50,12 @@ def _placed_step(step: Step, past: Sequence[Turn], reader: Reader) -> Step:
     compared = reader.needs_states or may_count(step, similar)
     state = state_of(step, past, similar) if compared else call
     made = [(turn, other) for turn in past for other in turn.steps if other.call == call]
-    if not made:
+    if not made or step.elided:
         return replace(step, state=state)
     failures = [other.failures for _, other in made if other.failures]
     improves = bool(failures) and (step.passes or 0 < step.failures < min(failures))
     for turn, earlier in reversed(made):
-        if earlier.result == step.result:
+        if earlier.result == step.result and not earlier.elided:
             moved = abs(step.clock - earlier.clock) if step.clock and earlier.clock else 0
             if moved >= _OCCASION * schedule and not step.error:
                 return replace(step, state=state, waits=True)

@@ -27,7 +27,8 @@ _HASHES = (
     r"\b[a-z]{1,10}_[0-9A-Za-z]{16,}\b",
 )
 # A hash has both letters and digits, which an RE2 pattern can't ask for.
-_NO_HASH = re.compile(rb"(?!1[6-9]\d{8}(\d{3})?$)([a-zA-Z]+[_-])?(\d+|[a-zA-Z]+)")
+_NO_HASH = rb"([a-zA-Z]+[_-])?(\d+|[a-zA-Z]+)"
+_NO_EPOCH = rb"(?!1[6-9]\d{8}(\d{3})?$)"
 _UNITS = r"ns|us|µs|ms|s|secs?|seconds?|milliseconds?"
 _DURATIONS = (
     rf"\b(\d+h ?)?(\d+m(in)? ?)?\d+(\.\d+)? ?({_UNITS})\b",
@@ -61,6 +62,7 @@ class Masker:
         noise += _TIMESTAMPS * masks.timestamps + _HASHES * masks.hashes
         noise += _DURATIONS * masks.durations + _HARNESS * masks.harness
         self._noise = compiled("|".join(noise)) if noise else None
+        self._spared = re.compile(_NO_EPOCH * masks.timestamps + _NO_HASH)
         self._own = [users_pattern(pattern) for pattern in masks.patterns]
         self._own_reach = min([_OWN_REACH, *(reach(p) // (32 * len(self._own)) for p in self._own)])
         self._masks = masks
@@ -81,7 +83,7 @@ class Masker:
 
     def text(self, text: bytes) -> bytes:
         text = self.own(text)
-        return blanked(self._noise, text, spare=_NO_HASH) if self._noise else text
+        return blanked(self._noise, text, spare=self._spared) if self._noise else text
 
     def own(self, text: bytes) -> bytes:
         for pattern in self._own:

@@ -20,6 +20,7 @@ from detectors.messages import Message
 from detectors.turns import Step
 
 _READ = 8000  # bytes at each end of a result that are masked and compared; the rest is only hashed
+_END_LINES = 100
 _SHORT = 400
 _MOST_LINES = 400
 _MOST_IDS = 6
@@ -37,7 +38,7 @@ def is_elided(message: Message) -> bool:
 def read_result(step: Step, message: Message, masker: Masker, seen: bytes) -> tuple[Step, bytes]:
     """The step with its result, and the table of lines seen with this result's in it."""
     if is_elided(message):
-        return step, seen
+        return replace(step, elided=True), seen
     raw, middle = _ends(message.text)
     masked = _masked(raw, step, masker)
     text = digest(masked.strip().translate(None, b" \t\r")) ^ middle
@@ -71,12 +72,15 @@ def read_result(step: Step, message: Message, masker: Masker, seen: bytes) -> tu
 
 
 def _ends(text: str) -> tuple[bytes, int]:
-    """Both ends of a long text, cut at line breaks, and a hash of what lies between them."""
+    """Both ends of a long text, and a hash of what lies between them.
+
+    The ends are counted in lines where they can be, so that noise of another length moves no cut.
+    """
     data = utf8(text)
     if len(data) <= 2 * _READ:
         return data, 0
-    head = data.rfind(b"\n", _READ // 2, _READ) + 1 or _READ
-    tail = data.find(b"\n", len(data) - _READ, len(data) - _READ // 2) + 1 or len(data) - _READ
+    head = _READ - len(data[:_READ].split(b"\n", _END_LINES)[-1]) or _READ
+    tail = len(data) - (_READ - len(data[-_READ:].rsplit(b"\n", _END_LINES)[0]) or _READ)
     return data[:head] + data[tail:], digest(memoryview(data)[head:tail])
 
 

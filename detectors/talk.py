@@ -13,7 +13,8 @@ READ = 2000  # characters of a text that are read; all of it is hashed
 
 _COUNTER = compiled(
     r"(?i)\b(attempt|retry|try|iteration|turn|round|step|call_?)\W{0,2}\d+( ?(/|of) ?\d+)?"
-    r"|[(\[]#?\d+[)\]]|\b\d+ ?(/|of) ?\d+\b|\b\d[\d,.]*k? (tokens|steps|turns|attempts|iterations)\b"
+    r"|[(\[]#?\d+[)\]]|\b\d+ ?(/|of) ?\d+\b"
+    r"|\b\d[\d,.]*k? (tokens|steps|turns|attempts|iterations)\b"
     r"|\b(remaining|left|used|cost)\W{1,3}\d[\d,.]*"
 )
 _OUR_STOP = re.compile(rf"{re.escape(STOP_MARKER)}(.{{0,2000}}?{re.escape(STOP_ENDING)}|.*)")

@@ -74,7 +74,7 @@ def _functions(text: str) -> Written | None:
     for opening, end in zip(openings, ends, strict=True):
         body = text[opening.end() : end].partition(f"</{opening[1]}>")[0]
         _, *parts = _PARAMETER.split(body, _MOST)
-        values = (part.rpartition("</")[0] or part for part in parts[1::2])
+        values = (part.rsplit("</", 1)[0] for part in parts[1::2])
         arguments = dict(zip(parts[::2], (value.strip("\n") for value in values), strict=True))
         calls.append(Call(opening[2], _dumped(arguments) if arguments else body.strip()))
     # Nothing else is this explicit, so a code sample in the commentary before it doesn't win.

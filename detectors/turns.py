@@ -30,6 +30,7 @@ class Step(Struct, frozen=True, array_like=True, gc=False):
     waits: bool = False  # it sleeps or blocks, or its result says to wait
 
     result: int = 0  # after masking
+    elided: bool = False  # it had a result, which may well have been new
     text: int = 0  # the result without its images
     error: int = 0  # the failure, wherever in the input it struck
     setback: int = 0  # the failure or empty answer, whatever numbers it names

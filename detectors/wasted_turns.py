@@ -4,7 +4,7 @@ No one of these is a loop, and healthy runs have them all. Only their density te
 each sign of progress among them cancels some.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from detectors.loops import Loop, same_as
 from detectors.names import named
@@ -39,14 +39,19 @@ def _waste(step: Step, past: Sequence[Turn]) -> float:
         return MISSTEP
     if step.times > 2:  # between new things it may be a routine, like going back to a list
         return MISSTEP if past[-1].quiet > 1 else SECOND_LOOK * bool(past[-1].waste)
-    if step.times > 1:
-        return SECOND_LOOK
     if step.error:
         known = any(other.error == step.error and _same_place(step, other) for other in earlier)
         return MISSTEP if known else 0
+    return SECOND_LOOK if _reads_again(step, earlier) else 0
+
+
+def _reads_again(step: Step, earlier: Iterable[Step]) -> bool:
+    """A look at a file is due after each attempt to edit it."""
     fruitless = step.blank or (step.lines >= 3 and not step.informs)
-    fruitless = fruitless and (step.looks or bool(step.target)) and not step.passes
-    return SECOND_LOOK if fruitless and any(_same_place(step, other) for other in earlier) else 0
+    if step.times == 1 and (step.passes or not (fruitless and (step.looks or step.target))):
+        return False
+    there = [other for other in earlier if _same_place(step, other)]
+    return bool(there) and not there[-1].edits
 
 
 def _same_place(step: Step, other: Step) -> bool:

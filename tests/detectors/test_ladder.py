@@ -1,0 +1,180 @@
+"""The ladder and the judge together, driven as the proxy drives them."""
+
+import pytest
+
+from detectors.ladder import Entry, after_answer, before_asking
+from detectors.texts import STOP_MARKER
+from tests.detectors.transcripts import NOUNS, REFUSED, each, judge, says, shell, turn, user
+
+FAILS = turn("query", REFUSED)
+
+
+class Conversation:
+    def __init__(self, *history, **overrides):
+        self.judge = judge(**overrides)
+        self.state = self.judge.start()
+        self.entries = []
+        self.upstream_calls = 0
+        self.hear(user("Count the orders."), *history)
+
+    def hear(self, *parts):
+        for message in (message for part in parts for message in part):
+            self.judge.advance(self.state, message)
+
+    def ask(self, answer=FAILS):
+        """What we did about one request, to which the model would give `answer`."""
+        verdict = self._enter(before_asking, self.judge.findings(self.state))
+        if verdict.stops:
+            return verdict.rung
+        self.upstream_calls += 1
+        if self._enter(after_answer, self.judge.findings(self.state, answer[0])).stops:
+            return "withhold"
+        self.hear(answer)
+        return verdict.entry.kind if verdict.entry else "pass"
+
+    def until_stopped(self, answer=FAILS):
+        rungs = [self.ask(answer)]
+        while rungs[-1] in ("pass", "advice", "warning") and len(rungs) < 40:
+            rungs.append(self.ask(answer))
+        return rungs
+
+    @property
+    def stop(self):
+        return self.entries[-1].text
+
+    def _enter(self, rung, findings):
+        verdict = rung(self.state, findings, self.entries)
+        if new := verdict.entry:
+            like = new.kind, new.position
+            self.entries = [e for e in self.entries if (e.kind, e.position) != like] + [new]
+        return verdict
+
+
+@pytest.fixture
+def stopped():
+    conversation = Conversation()
+    conversation.until_stopped()
+    conversation.upstream_calls = 0
+    return conversation
+
+
+def test_a_loop_gets_advice_a_warning_and_a_stop_and_then_is_refused():
+    conversation = Conversation()
+    assert conversation.until_stopped() == ["pass"] * 3 + ["advice", "pass", "withhold"]
+    assert [entry.kind for entry in conversation.entries] == ["advice", "warning", "stop"]
+    assert [conversation.ask() for _ in range(3)] == ["short_circuit", "short_circuit", "refuse"]
+
+
+def test_a_history_first_seen_deep_in_a_loop_is_warned_and_gets_one_chance():
+    conversation = Conversation(FAILS * 30)
+    assert conversation.ask(shell("ls", "a")) == "warning"
+    assert conversation.ask(shell("pwd", "/")) == "pass"
+    assert Conversation(FAILS * 30).ask() == "withhold"
+
+
+@pytest.mark.parametrize("answer", [says("The database is down."), shell("sleep 30", "")])
+def test_a_warned_model_that_gives_up_or_waits_passes(answer):
+    conversation = Conversation(FAILS * 5)
+    assert conversation.ask(answer) == "warning"
+    assert conversation.ask(says("I am stuck.")) == "pass"
+
+
+def test_a_warning_about_an_earlier_loop_doesnt_count_for_a_new_one():
+    conversation = Conversation(FAILS * 5)
+    conversation.ask(shell("ls", "a"))
+    other = turn("fetch", "Error: no route")
+    assert conversation.until_stopped(other) == ["pass"] * 3 + ["advice", "pass", "withhold"]
+
+
+def test_a_loop_longer_than_memory_gets_its_advice_once():
+    conversation = Conversation()
+    rungs = [
+        conversation.ask(step)
+        for n in range(300)
+        for step in (FAILS, turn("read", f"a{n}\nb{n}\nc{n}", path=n))
+    ]
+    assert [rung for rung in rungs if rung != "pass"] == ["advice"]
+
+
+@pytest.mark.parametrize("keeps_our_reply", [True, False])
+def test_a_person_gets_a_fresh_but_short_chance_for_the_loop_that_was_stopped(
+    stopped, keeps_our_reply
+):
+    stopped.hear(says(stopped.stop) * keeps_our_reply, user("I restarted it. Try again."))
+    assert stopped.until_stopped() == ["pass", "advice", "withhold"]
+
+
+@pytest.mark.parametrize("answer", [turn("query", "Error: no table"), turn("fetch", REFUSED)])
+def test_after_a_stop_another_outcome_or_call_gets_the_normal_thresholds(stopped, answer):
+    stopped.hear(says(stopped.stop), user("Try again."))
+    assert len(stopped.until_stopped(answer)) == 6
+
+
+def test_a_person_may_quote_our_stop(stopped):
+    stopped.hear(user(f"It said: {stopped.stop} I have unlocked the database."))
+    assert stopped.ask() == "pass"
+
+
+def test_a_person_may_resume_with_words_used_before_the_loop():
+    conversation = Conversation(says("Shall I?"), user("continue"))
+    conversation.until_stopped()
+    conversation.hear(says(conversation.stop), user("continue"))
+    assert conversation.ask() == "pass"
+
+
+@pytest.mark.parametrize(
+    "comes_back",
+    [
+        lambda stop, n: says(stop),
+        lambda stop, n: says(STOP_MARKER),
+        lambda stop, n: user(stop),
+        lambda stop, n: user(f"planner: {stop}"),
+        lambda stop, n: user("continue"),
+        lambda stop, n: says(stop) + user("continue"),
+        lambda stop, n: says(stop) + user(f"Continue (attempt {n}), 09:00:{n:02}"),
+        lambda stop, n: says(stop) + user(f"Call id: call_{n}\nNo code in: {stop}\nRetry!"),
+    ],
+)
+def test_a_client_that_spins_costs_at_most_three_upstream_calls(stopped, comes_back):
+    for n in range(12):
+        stopped.hear(comes_back(stopped.stop, n))
+        rungs = stopped.until_stopped()
+    assert rungs == ["refuse"]
+    assert stopped.upstream_calls <= 3
+
+
+def test_a_cut_stream_may_be_tried_again_but_not_for_ever():
+    conversation, endless = Conversation(), says("It goes on and on. " * 300)
+    assert [conversation.ask(endless) for _ in range(4)] == ["withhold"] * 3 + ["refuse"]
+
+
+def test_a_release_pardons_the_loop_also_after_a_person_speaks(stopped):
+    loop = stopped.entries[-1].finding
+    stopped.entries.append(Entry(kind="release", turn=stopped.state.turns, finding=loop))
+    assert {stopped.ask() for _ in range(10)} == {"pass"}
+    stopped.hear(user("Go on."))
+    assert {stopped.ask() for _ in range(10)} == {"pass"}
+
+
+def test_the_release_of_a_loop_lifts_no_limit():
+    conversation = Conversation(rules=[{"kind": "resource_limit", "turns": 9, "action": "stop"}])
+    conversation.until_stopped()
+    stop = conversation.entries[-1]
+    conversation.entries.append(Entry(kind="release", turn=stop.turn, finding=stop.finding))
+    conversation.until_stopped()
+    assert conversation.entries[-1].finding.detector.startswith("rule:")
+
+
+def test_a_reset_restarts_the_counts(stopped):
+    stopped.entries.append(Entry(kind="reset", turn=stopped.state.turns))
+    stopped.judge.forget(stopped.state)
+    assert len(stopped.until_stopped()) == 6
+
+
+def test_each_budget_level_is_told_once_whatever_else_was_nudged():
+    budget = {"warning_at": 5, "danger_at": 8, "critical_at": 10, "nudge_from": "danger"}
+    conversation = Conversation(detectors={"context_budget": budget})
+    for answer in [FAILS] * 4 + [each(1, lambda _, n=n: turn("f", NOUNS[n])) for n in range(12)]:
+        conversation.ask(answer)
+    told = [(entry.turn, entry.finding.detector) for entry in conversation.entries]
+    assert told == [(3, "no_progress"), (8, "context_budget"), (10, "context_budget")]
