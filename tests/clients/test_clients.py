@@ -58,8 +58,8 @@ def test_a_looping_run_is_nudged_and_then_stopped(client, proxy, run):
 
     stop = next(row for row in ran.requests if row["verdict"] == "stop")
     assert stop["turn"] < 10
-    blocked = "SELECT reason FROM blocked_calls WHERE conversation_id = :id"
-    reason = proxy.rows(blocked, at_least=1, id=stop["conversation_id"])[0]["reason"]
+    blocked = "SELECT reason FROM blocked_calls WHERE conversation_id = :id ORDER BY created_at"
+    reason = proxy.rows(blocked, at_least=1, id=stop["conversation_id"])[-1]["reason"]
     assert words(f"{STOP_MARKER} {reason}") in words(ran.output)
     assert client.shows in ran.output
     assert (ran.exit_code != 0) == client.fails
