@@ -20,7 +20,6 @@ Row = dict[str, Any]
 
 SQLITE_ROWS = 64  # at most, in one statement
 POSTGRES_ROWS = 256
-IGNORE = "ON CONFLICT DO NOTHING"
 
 
 def insert_all(

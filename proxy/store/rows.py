@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from operator import itemgetter
 
 from msgspec import to_builtins
 from sqlalchemy import Connection, Table, bindparam, select
 
 from detectors.findings import Finding
 from proxy.store import tables
-from proxy.store.bulk import GREATEST, IGNORE, LEAST, SUM, Row, insert_all, on_conflict
+from proxy.store.bulk import GREATEST, LEAST, NEW, SUM, Row, insert_all, on_conflict
 from proxy.store.records import RequestRecord
 
 TOTALS = (
@@ -29,6 +30,13 @@ _LATEST_MODEL = (
     "CASE WHEN excluded.last_seen_at >= conversations.last_seen_at "
     "THEN coalesce({new}, {old}) ELSE coalesce({old}, {new}) END"
 )
+
+
+def _keep_the_earliest(table: Table) -> str:
+    """A worker that sees a message later, in a history, may be the first to write it."""
+    return on_conflict(table, f"excluded.created_at < {table.name}.created_at", created_at=NEW)
+
+
 # Every writer takes its locks in this order, and each table's in the order of their keys.
 _CONFLICTS = {
     tables.requests: "",
@@ -40,8 +48,8 @@ _CONFLICTS = {
         turns=GREATEST,
         **_SUMS,
     ),
-    tables.messages: IGNORE,
-    tables.calls: IGNORE,
+    tables.messages: _keep_the_earliest(tables.messages),
+    tables.calls: _keep_the_earliest(tables.calls),
     tables.findings: "",
     tables.actions: "",
     tables.stopped_calls: "",
@@ -72,8 +80,19 @@ def write_records(connection: Connection, records: Sequence[RequestRecord]) -> N
         rows[tables.conversations].append(_conversation(group))
     for (hour, team), group in sorted(by_hour.items()):
         rows[tables.hourly_totals].append({"hour": _moment(hour), "team": team, **_totals(group)})
+    for table in (tables.messages, tables.calls):
+        rows[table] = _earliest_of_each(table, rows[table])
     for table, conflict in _CONFLICTS.items():
         insert_all(connection, table, rows[table], conflict)
+
+
+def _earliest_of_each(table: Table, rows: list[Row]) -> list[Row]:
+    """Postgres won't update one row twice in a statement."""
+    key = itemgetter(*table.primary_key.columns.keys())
+    earliest: dict[object, Row] = {}
+    for row in sorted(rows, key=itemgetter("created_at")):
+        earliest.setdefault(key(row), row)
+    return list(earliest.values())
 
 
 def _moment(seconds: float) -> datetime:

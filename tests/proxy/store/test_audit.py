@@ -86,6 +86,20 @@ def test_a_record_or_a_message_that_comes_again_is_stored_once(database):
     assert rows(database, "SELECT sum(requests) FROM hourly_totals") == [(4,)]
 
 
+@pytest.mark.parametrize("together", [False, True])
+def test_a_message_has_the_time_of_its_first_request_whichever_worker_writes_first(
+    database, together
+):
+    messages = agent([("ls", "{}", "a"), ("cat", "{}", "b")])
+    early = run(messages, start=1e9)
+    late = record(id="0", created_at=2e9, messages=chain(messages), turn=2)
+    for batch in [[late, *early]] if together else [[late], early]:
+        store(database, *batch)
+    for table, count in (("messages", len(messages)), ("calls", 2)):
+        first = f"SELECT count(*) FROM {table} WHERE created_at < '2002-01-01'"
+        assert rows(database, first) == [(count,)]
+
+
 def test_an_unknown_cost_is_null_and_counted(database):
     store(database, record(cost=0.5), record(cost=0.25), record(conversation_id="c2", cost=0.5))
     store(database, record(conversation_id="c2", cost=None, usage=None))
