@@ -15,6 +15,7 @@ _START = r"(?:\b|\\[nrt])"  # in JSON, a line starts after the letter of an esca
 _QUOTE = r"""\\*["']"""
 _OPENING = r"""[^\s"'\\,:\]}]"""  # anything else means that the quote before it closed a string
 _ESCAPE = r"\\[\\u/]"
+_IS = r"(?:\s?| +)[:=](?:\s?| +)"  # values may be lined up
 _NAME = (
     r"(?i:passw(?:or)?d|passphrase|[_-]pwd|_pass|secret"
     r"|(?:api|access|account|admin|auth|app|client|encryption|license|loopfuse|master|private"
@@ -44,11 +45,16 @@ _PATTERNS = (
     rf"""{_START}(?i:(?:set-)?cookie)(?:{_QUOTE})?: ?(?:{_QUOTE})?([\w.-]+=[^\r\n"'\\]+)""",
     r"hooks\.slack\.com/services/([\w/]+)",
     r"[?&](?i:sig|signature|x-amz-signature|x-goog-signature|key|token)=([\w.~%+/=-]{16,})",
-    rf"""{_NAME}(?:{_QUOTE})?\s?[:=]\s?\\*"({_OPENING}(?:[^\r\n"\\]|{_ESCAPE}){{2,}})""",
-    rf"""{_NAME}(?:{_QUOTE})?\s?[:=]\s?\\*'({_OPENING}(?:[^\r\n"'\\]|{_ESCAPE}){{2,}})""",
-    rf"{_NAME} = ([A-Za-z0-9/+=-]{{16,}})",
-    r"[A-Z0-9]_(?:TOKEN|KEY)=([\w.~+/=-]{16,})",
-    rf"""{_NAME}(?:=|: )([^\s"'\\&,;(){{}}\[\]<>$=]{{6,}}=*)""",
+    rf"""{_NAME}(?:{_QUOTE})?{_IS}\\*"({_OPENING}(?:[^\r\n"\\]|{_ESCAPE}){{2,}})""",
+    rf"""{_NAME}(?:{_QUOTE})?{_IS}\\*'({_OPENING}(?:[^\r\n"'\\]|{_ESCAPE}){{2,}})""",
+    rf"{_NAME} += +([A-Za-z0-9/+=-]{{16,}})",
+    rf"[A-Z0-9]_(?:TOKEN|KEY)(?:=|: )(?:{_QUOTE})?([\w.~+/=-]{{16,}})",
+    r"://([\w-]{24,})@",
+    rf"""(?: -u|--user) (?:{_QUOTE})?[A-Za-z][\w.@+-]*:([^\s"'\\$][^\s"'\\]{{5,}})""",
+    r"""; ?[Pp]wd=([^\s"'\\;]+)""",
+    rf"""<\w*{_NAME}>([^\s<"'\\]+)</""",
+    r"""(?:PASSWORD|IDENTIFIED BY) '([^\s"'\\]+)'""",
+    rf"""{_NAME}(?:=|: +)([^\s"'\\&,;(){{}}\[\]<>$=]{{6,}}=*)""",
     rf"""--{_NAME} ([^\s"'\\$<-][^\s"'\\]{{5,}})""",
     rf"""{_START}(?i:token)(?:{_QUOTE})?\s?[:=]\s?(?:{_QUOTE})?([\w.~+/=-]{{20,}})""",
 )

@@ -39,6 +39,17 @@ SECRETS = [
     ("mysql --password {} -h db", "hunter2"),
     ('{{"token": "{}"}}', RANDOM),
     ("MY_SERVICE_TOKEN={}", RANDOM),
+    ('export MY_SERVICE_TOKEN="{}"', RANDOM),
+    ("  MY_SERVICE_KEY: {}", RANDOM),
+    ("curl -u admin:{} https://x.test", "hunter2!"),
+    ("curl --user 'bob@x.test:{}' https://x.test", "hunter2!"),
+    ("git clone https://{}@x.test/repo", RANDOM),
+    ("password:    {}", "hunter2"),
+    ('password   = "{}"', "hunter2"),
+    ("aws_secret_access_key   = {}", RANDOM),
+    ("Server=db;Uid=app;Pwd={};", "hunter2"),
+    ("<password>{}</password>", "hunter2"),
+    ("CREATE USER app WITH PASSWORD '{}'", "hunter2"),
 ]
 INNOCENT = [
     "task-list-with-a-rather-long-name-in-it",
@@ -51,6 +62,9 @@ INNOCENT = [
     "API_KEY=$API_KEY",
     "https://example.test:8080/a?b=c@d",
     "Enter your password to go on.",
+    "docker run -u 1000:100000 app; date -u +%H:%M:%S; curl -u admin:$PASSWORD",
+    "cd /src;PWD=/src/project",
+    "ssh://git@x.test/repo",
 ]
 
 
