@@ -10,7 +10,6 @@ from detectors.names import plain
 from detectors.settings import Detectors
 from proxy.console.recording import Recording
 from proxy.console.schemas import Action, Exemption
-from proxy.teams.team import DEFAULT
 
 
 def exemption_for(recording: Recording, stop: Action) -> Exemption:
@@ -24,7 +23,7 @@ def exemption_for(recording: Recording, stop: Action) -> Exemption:
     else:
         settings, effect = _without_the_detectors(recording, stop)
     return Exemption(
-        file="default.yaml" if team == DEFAULT else f"teams/{team}.yaml",
+        file=f"teams/{team}.yaml",
         yaml=yaml.safe_dump(settings, sort_keys=False),
         effect=effect,
     )

@@ -97,6 +97,13 @@ def test_the_yaml_for_a_rule_drops_that_rule_alone(proxy):
     assert Agent(proxy.openai(team=team_with(proxy, given["yaml"]))).step().action == "pass"
 
 
+def test_the_yaml_for_the_default_team_is_not_for_the_file_that_every_team_inherits(proxy):
+    proxy.model.script = stubborn
+    agent = Agent(proxy.openai(), task=f"Task {next(NUMBERS)}.")
+    assert stopped(agent, None)
+    assert exemption(proxy, agent)["file"] == "teams/default.yaml"
+
+
 def test_a_real_agents_way_out_is_counted_and_a_withheld_reply_is_shown(proxy):
     def reroutes(asked):
         if b"replica" in asked.body:
