@@ -16,6 +16,8 @@ from proxy.teams.operator import Section
 PREFIX = "lf_team_"
 SECRET_LENGTH = 40
 
+WHOLE_KEY = re.compile(f"{PREFIX}[A-Za-z0-9]{{{SECRET_LENGTH}}}".encode())
+
 _PREFIX_ANYWHERE = re.compile(PREFIX.replace("_", "[_-]"), re.IGNORECASE)
 _HEADER = "# Written by `loopfuse keys`. It holds hashes, from which no key can be recovered.\n"
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from proxy.errors import Refusal
+from proxy.teams.keys import WHOLE_KEY
 from proxy.upstream.address import check_path, parameter_name
 from proxy.upstream.protocol import Outgoing
 
@@ -38,6 +39,13 @@ def check_inference(request: Outgoing) -> None:
             "route_not_allowed",
             "Loopfuse supplies this provider's key, so it relays inference routes only.",
         )
+
+
+def without_team_keys(request: Outgoing) -> Outgoing:
+    """For one that was put in a header or a parameter where admission doesn't look."""
+    headers = [pair for pair in request.headers if not WHOLE_KEY.search(pair[1])]
+    query = (pair for pair in request.query.split("&") if not WHOLE_KEY.search(pair.encode()))
+    return replace(request, headers=headers, query="&".join(query))
 
 
 def held_key(header: str, key: str) -> Signer:

@@ -24,7 +24,7 @@ from proxy.dialects.protocol import Family
 from proxy.errors import Refusal, SetupError
 from proxy.upstream.address import Address
 from proxy.upstream.connections import Connections
-from proxy.upstream.credentials import Signer
+from proxy.upstream.credentials import Signer, without_team_keys
 from proxy.upstream.headers import end_to_end
 from proxy.upstream.prices import seller_at
 from proxy.upstream.protocol import Answer, Broken, Headers, Outgoing
@@ -59,6 +59,7 @@ class Relay:
         self._seller = seller_at(url.host or "")
 
     async def send(self, request: Outgoing) -> Answer:
+        request = without_team_keys(request)
         if self._sign:
             request = self._sign(request)
         url = self._locate(request.path, request.query)

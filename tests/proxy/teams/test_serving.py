@@ -58,6 +58,16 @@ def test_a_team_key_picks_the_team_and_goes_no_further(proxy):
     assert KEY not in f"{rows}{proxy.log}"
 
 
+def test_a_team_key_in_the_wrong_place_goes_no_further(proxy):
+    proxy.model.script = lambda asked: Say("Hi.")
+    headers = {"x_loopfuse_key": KEY, "helicone-auth": f"Bearer {KEY}", "x-title": "golf_team_bot"}
+    proxy.http.post(f"/v1/chat/completions?key={KEY}&api-version=1", json=HELLO, headers=headers)
+    asked = proxy.model.asked[-1]
+    assert asked.path == "/v1/chat/completions?api-version=1"
+    assert KEY not in str(asked.request.raw_headers)
+    assert asked.headers["x-title"] == "golf_team_bot"
+
+
 @pytest.mark.parametrize(
     ("team", "key", "status", "words"),
     [
