@@ -11,13 +11,13 @@ from proxy.cli import BAD_INPUT
 from proxy.cli.options import ConfigOption
 from proxy.errors import SetupError
 from proxy.logs import printable
-from proxy.teams.documents import BadDocument, suggestion
-from proxy.teams.folder import TOP_LEVEL, yaml_files
+from proxy.teams.documents import SUFFIXES, BadDocument, suggestion
+from proxy.teams.folder import TEAMS, TOP_LEVEL, yaml_files
 from proxy.teams.keyring import stored_keys
 from proxy.teams.policy import as_yaml
 from proxy.teams.registry import Teams
 from proxy.teams.schemas import json_schema
-from proxy.upstream.routes import check_upstreams
+from proxy.upstream.routes import check_upstreams, unknown_providers
 
 app = typer.Typer(add_completion=False)
 
@@ -75,7 +75,9 @@ def _check_folder(folder: Path) -> None:
         raise BadDocument([*error.problems, *check_upstreams(folder)]) from None
     if problems := check_upstreams(folder):
         raise BadDocument(problems)
-    for warning in (*teams.errors, *_unread_files(folder), *_unknown_teams(folder, teams)):
+    unread = (*_unread_files(folder), *_unread_teams(folder))
+    unknown = (*_unknown_teams(folder, teams), *unknown_providers(folder))
+    for warning in (*teams.errors, *unread, *unknown):
         print(printable(f"warning: {warning}"), file=sys.stderr)
     _summarise(teams)
     print(f"{folder} is valid.")
@@ -99,6 +101,15 @@ def _unread_files(folder: Path) -> list[str]:
         f"{path}: is not read (a team's file goes in teams/){suggestion(stem, known)}"
         for stem, path in yaml_files(folder)
         if stem not in known
+    ]
+
+
+def _unread_teams(folder: Path) -> list[str]:
+    paths = (*folder.glob(f"{TEAMS}/[!.]*"), *folder.glob("team/*"))
+    return [
+        f"{path}: is not read (a team's file is teams/NAME.yaml)"
+        for path in sorted(paths)
+        if path.parent.name != TEAMS or path.suffix.lower() not in (*SUFFIXES, ".md")
     ]
 
 

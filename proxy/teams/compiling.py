@@ -47,8 +47,8 @@ class Compiler:
         """Raises `BadDocument`."""
         misplaced = [key for key in document.data if key in _OPERATORS_KEYS]
         if misplaced:
-            problem = f'"{misplaced[0]}" is the operator\'s to set, and no policy can'
-            raise BadDocument([document.problem((misplaced[0],), problem)])
+            problem = "is the operator's to set, and no policy can"
+            raise BadDocument([document.problem((key,), f'"{key}" {problem}') for key in misplaced])
         models = document.data.get("models")
         if document.size * (1 + len(models if isinstance(models, dict) else ())) > MAX_SIZE:
             problem = f"over {MAX_SIZE:,} keys and values, counted again for each of its models"

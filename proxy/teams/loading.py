@@ -119,9 +119,12 @@ class Loader:
 
     def _read_operator(self, document: Document) -> Operator:
         operator = document.validate(Operator, partial(merge, self._packaged_operator))
-        for index, lock in enumerate(operator.locked):
-            if problem := why_unlockable(lock):
-                raise BadDocument([document.problem(("locked", index), problem)])
+        if problems := [
+            document.problem(("locked", index), problem)
+            for index, lock in enumerate(operator.locked)
+            if (problem := why_unlockable(lock))
+        ]:
+            raise BadDocument(problems)
         if self._operator.require_key and "require_key" not in document.data:
             problem = "require_key is gone; to stop requiring keys, write `require_key: false`"
             raise BadDocument([document.problem((), problem)])

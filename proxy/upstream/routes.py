@@ -10,7 +10,7 @@ from yarl import URL
 
 from proxy.dialects.protocol import Family
 from proxy.errors import SetupError
-from proxy.teams.documents import BadDocument
+from proxy.teams.documents import BadDocument, suggestion
 from proxy.upstream.address import ANTHROPIC, OPENAI, parse_url
 from proxy.upstream.credentials import held_key, no_anthropic_keys, only_anthropic_keys
 from proxy.upstream.protocol import Upstream
@@ -78,6 +78,20 @@ def check_upstreams(config_dir: Path | None) -> list[str]:
     except BadDocument as error:
         return error.problems
     return []
+
+
+def unknown_providers(config_dir: Path) -> list[str]:
+    """A server meets these only at a route's first request. Imports litellm if a route needs it."""
+    named = {route.provider for route in read_routes(config_dir) if route.provider}
+    if not named:
+        return []
+    from proxy.upstream.translated import library
+
+    known = [getattr(each, "value", each) for each in library.load().provider_list]
+    return [
+        f'upstreams.yaml: litellm has no provider "{name}"{suggestion(name, known)}'
+        for name in sorted(named.difference(known))
+    ]
 
 
 def _flag(name: str, text: str) -> URL:

@@ -12,6 +12,7 @@ from proxy.cli import main
 from proxy.packaged import CONFIG
 from proxy.teams.registry import Teams
 from tests.harness.config import ConfigFolder, refusal
+from tests.harness.server import loopfuse
 
 
 @pytest.fixture
@@ -169,3 +170,25 @@ def test_bad_input_gets_one_line(run, folder, line, words):
     status, out, err = run(line)
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert words in err
+
+
+def test_check_lists_every_bad_lock_and_misplaced_key(run, folder):
+    folder.save({"operator.yaml": "locked: [mod, audi]", "teams/a.yaml": "locked: []\nplugins: []"})
+    assert len(run("check c")[2].splitlines()) == 4
+
+
+def test_check_warns_of_a_team_s_file_that_is_not_read(run, folder, tmp_path):
+    unread = ["c/team/a.yaml", "c/teams/b", "c/teams/c.yaml.txt"]
+    for name in (*unread, "c/teams/README.md", "c/teams/.gitkeep"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("mode: off")
+    status, _, err = run("check c")
+    assert (status, [line.split(": ")[1] for line in err.splitlines()]) == (0, unread)
+
+
+@pytest.mark.slow
+def test_check_warns_of_a_provider_that_litellm_lacks(folder, tmp_path):
+    routes = "routes: [{models: a, provider: antropic}, {models: b, provider: gemini}]"
+    folder.save({"upstreams.yaml": routes})
+    [warning] = loopfuse("check", tmp_path / "c").stderr.splitlines()
+    assert warning.endswith('no provider "antropic"; did you mean "anthropic"?')
