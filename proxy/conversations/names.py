@@ -36,7 +36,7 @@ class Caller(Struct, frozen=True):
     @classmethod
     def of(cls, team: str, headers: Mapping[bytes, bytes], id_in_body: str | None) -> "Caller":
         secrets = b"\n".join(headers.get(name, b"") for name in KEY_HEADERS)
-        scope = hashlib.sha256(team.encode() + b"\n" + secrets).hexdigest()
+        scope = hashlib.blake2s(team.encode() + b"\n" + secrets).hexdigest()
         sent = next((headers[name] for name in _ID_HEADERS if headers.get(name)), b"")
         own_id = (sent.decode("latin-1") or id_in_body or "").removesuffix(f"@{team}")
         if own_id and not _PLAIN_ID.fullmatch(own_id):

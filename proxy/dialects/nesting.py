@@ -4,7 +4,6 @@ A scan costs as much as several parses. But an agent's request begins as its las
 text is scanned in blocks, and what a block does to the depth is remembered by its hash.
 """
 
-import re
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -16,7 +15,6 @@ _MOST_REMEMBERED = 16384  # about 3 MB, for 128 MB of text
 _UP, _DOWN = b"\x01", b"\xff"  # 1 and -1 as signed bytes
 _STEPS = bytes.maketrans(b"[{]}", _UP * 2 + _DOWN * 2)
 _FILLER = bytes(set(range(256)) - set(b'[{]}"'))
-_ESCAPED = re.compile(rb'\\[\\"]')
 
 _OUTSIDE, _IN_STRING, _IN_ESCAPE = range(3)
 
@@ -36,6 +34,8 @@ def deeper_than(body: bytes, limit: int) -> bool:
     depth, place = 0, _OUTSIDE
     for start in range(0, len(body), _BLOCK):
         block = view[start : start + _BLOCK]
+        if len(block) < _BLOCK and depth + sum(map(body[start:].count, b"[{")) <= limit:
+            return False  # the last block is never seen again, and counting is quicker
         key = xxh3_64_intdigest(block) + place
         if (effect := _remembered.get(key)) is None:
             effect = _scan(bytes(block), place)
@@ -53,8 +53,7 @@ def deeper_than(body: bytes, limit: int) -> bool:
 def _scan(block: bytes, place: int) -> _Effect:
     if place == _IN_ESCAPE:
         block = block[1:]
-    if b"\\" in block:
-        block = _ESCAPED.sub(b"", block)
+    block = block.replace(b"\\\\", b"").replace(b'\\"', b"")
     quoted = place != _OUTSIDE
     pieces = [b""]
     if not quoted or b'"' in block:
