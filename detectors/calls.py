@@ -42,6 +42,9 @@ def read_call(call: Call, tool: ToolSettings, masker: Masker, embed: Embedder | 
     pairs = [_written(key, value, deed.edits) for key, value in arguments.items()]
     texts = [utf8(text[:_READ]) for text in _texts(arguments)]
     target = utf8(_target(arguments, command, tool.target_args))
+    if shape.paging_keys and not target:  # then it is whatever is being paged through
+        written = zip(arguments, pairs, strict=True)
+        target = name + b"".join(pair for key, pair in written if key not in shape.paging_keys)
     if masker.masks_arguments:
         *pairs, target = masker.arguments([*pairs, target])
         texts = masker.arguments(texts)

@@ -18,10 +18,12 @@ _LOOKS = {"view", "read", "show", "list", "search", "find", "get", "grep", "glob
 _LOOKS |= {"fetch", "query", "retrieve", "think"}
 _EDITS = {"edit", "write", "patch", "replace", "insert", "append"}
 _WAITS = {"wait", "await", "sleep", "pause", "delay"}
+_WAITS |= {"warten", "warte", "esperar", "attendre", "aguardar", "attendi"}
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _NEW_CONTENT = re.compile(r"\b(new|replace|patch|diff|edit|insert)|contents?\b|file_text|_edit\b")
 _IN_PART = re.compile(r"append|insert|add|old|line|range|offset|patch|diff|cell")
-_WAITING_KEY = re.compile(r"wait|sleep|delay|block(ing)?$|long_?poll|backoff", re.I)
+_PAGING_KEY = re.compile(r"page(_?(number|token))?|offset|cursor|skip|after", re.I)
+_WAITING_KEY = re.compile(r"wait|sleep|delay|block(ing)?$|long_?poll|backoff|se[ckg]und", re.I)
 
 _COMMENTARY = re.compile(
     r"explanation|reasoning|rationale|thought|thinking|justification|progress|intent|purpose"
@@ -58,6 +60,7 @@ class Shape(Struct, frozen=True):
     commentary_keys: tuple[str, ...]
     aside_keys: tuple[str, ...]
     waiting_keys: tuple[str, ...]
+    paging_keys: tuple[str, ...]
     looks: bool
     reads: bool
     edits: bool
@@ -102,6 +105,7 @@ def _shape(tool: str, verb: str, keys: tuple[str, ...]) -> Shape:
         commentary_keys=() if about_commentary else tuple(filter(_COMMENTARY.search, keys)),
         aside_keys=tuple(filter(_ASIDES.search, keys)),
         waiting_keys=tuple(filter(_WAITING_KEY.match, keys)),
+        paging_keys=tuple(filter(_PAGING_KEY.fullmatch, keys)),
         looks=not edits and bool(action & _LOOKS),
         reads="read" in action,
         edits=edits,

@@ -122,6 +122,7 @@ class Fold:
                 error=first.error and mixed(first.error, more.result),
                 new_lines=first.new_lines + more.new_lines,
                 blank=False,
+                acknowledges=first.acknowledges and not message.media,
                 waits=more.waits,
                 broken_rules=tuple(dict.fromkeys(more.broken_rules)),
             )

@@ -52,6 +52,9 @@ def _placed_step(step: Step, past: Sequence[Turn], reader: Reader) -> Step:
     made = [(turn, other) for turn in past for other in turn.steps if other.call == call]
     if not made or step.elided:
         return replace(step, state=state)
+    if _counts_down(step, [other for _, other in made if other.text == step.text]):
+        result = mixed(step.result, round(1e3 * step.gauge) % (1 << 64))
+        return replace(step, state=state, result=result, moves=True)
     failures = [other.failures for _, other in made if other.failures]
     improves = bool(failures) and (step.passes or 0 < step.failures < min(failures))
     for turn, earlier in reversed(made):
@@ -69,6 +72,13 @@ def _placed_step(step: Step, past: Sequence[Turn], reader: Reader) -> Step:
             )
     moves = step.informs or (bool(made[-1][1].error) and not step.error)
     return replace(step, state=state, moves=moves, improves=improves)
+
+
+def _counts_down(step: Step, before: list[Step]) -> bool:
+    """A duration that keeps reaching new lows is the thing being watched, not noise."""
+    if not before or not 0 < step.gauge < min(other.gauge for other in before):
+        return False
+    return 3 * sum(other.moves for other in before) >= 2 * (len(before) - 1)
 
 
 def _distinct(steps: tuple[Step, ...]) -> Sequence[Step]:

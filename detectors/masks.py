@@ -12,7 +12,7 @@ _MOST_MATCHES = 400  # of one pattern in one text, which bounds the time that ma
 _OWN_REACH = 16384
 _PIECES = re.compile(rb"(?s).{1,1024}\Z|.{1,1024}\n|.{1,1024}[ ,]|.{1,1024}")
 
-_UUID = r"(?i:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})"
+_UUID = r"(?i:(\b[a-z]{1,10}[_-])?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})"
 _TIME = r"\d\d?:\d\d:\d\d([.,]\d+)?( ?[AP]M)?(Z| ?[+-]\d\d:?\d\d)?"
 _TIMESTAMPS = (
     rf"\d{{4}}[-/]\d\d[-/]\d\d[T ]({_TIME}|\d\d:\d\dZ?)",
@@ -22,7 +22,8 @@ _TIMESTAMPS = (
 )
 _HASHES = (
     r"\b0x[0-9a-fA-F]{6,}",
-    r"/tmp/(tmp[\w.-]{6,}|pytest-of-\w+/pytest-\d+)",
+    r"/tmp/(tmp[\w.-]{6,}|pytest-of-\w+/pytest-\d+|[a-z-]+[-_]\w{8}/)",
+    r"(?i:\b(pid|seed)[ =:]+\d+)|\bref=s\d+",
     r"\b([a-zA-Z]{1,10}[_-])?[0-9a-f]{8,}\b",
     r"\b[a-z]{1,10}_[0-9A-Za-z]{16,}\b",
 )
@@ -31,12 +32,15 @@ _NO_HASH = rb"([a-zA-Z]+[_-])?(\d+|[a-zA-Z]+)"
 _NO_EPOCH = rb"(?!1[6-9]\d{8}(\d{3})?$)"
 _UNITS = r"ns|us|µs|ms|s|secs?|seconds?|milliseconds?"
 _DURATIONS = (
-    rf"\b(\d+h ?)?(\d+m(in)? ?)?\d+(\.\d+)? ?({_UNITS})\b",
+    rf"\b(\d\d?h ?)?(\d{{1,4}}m(in)? ?)?\d{{1,12}}(\.\d+)? ?({_UNITS})\b",
     r"\b\d+(\.\d+)? ?(m|mins?|minutes?|h|hours?) (ago|elapsed)\b",
 )
 _HARNESS = (
     r"(?s:<system-reminder>.*?</system-reminder>|<environment_details>.*?</environment_details>)",
     r"(?i:^observation \d+|\byou have \d+ (more )?(steps|turns|iterations|calls))",
+)
+_COUNTER = compiled(
+    r"(?i)(\[|\(|\bcurrent )(step|turn|iteration|round)\W{1,3}\d+|\b(attempt|retry|try)\W{1,3}\d+"
 )
 _RECEIPT = compiled(
     r"(?i)\b(sent|delivered|posted|created|submitted|published|queued|accepted|scheduled|placed"
@@ -53,6 +57,9 @@ _SERIAL = compiled(
 _RECEIPT_BYTES = 600
 _CLOCK = compiled(r"(\d{4}-\d\d-\d\d[T ]|\b)\d\d?:\d\d(:\d\d)?|\b1[6-9]\d{8}\b")
 _DAY = 86400
+_DURATION = compiled(_DURATIONS[0])
+_DURATION_PART = re.compile(rb"([\d.]+) ?(ms|mil|[hmnu]|)")
+_SECONDS = {b"h": 3600, b"m": 60, b"ms": 1e-3, b"mil": 1e-3, b"u": 1e-6, b"n": 1e-9}
 
 
 class Masker:
@@ -67,6 +74,10 @@ class Masker:
         self._own_reach = min([_OWN_REACH, *(reach(p) // (32 * len(self._own)) for p in self._own)])
         self._masks = masks
         self.masks_arguments = masks.arguments or bool(masks.patterns)
+
+    def counters(self, text: bytes) -> bytes:
+        """For an error or a harness's own message. Elsewhere "step 3" may be a job's progress."""
+        return blanked(_COUNTER, text) if self._masks.harness else text
 
     def receipt(self, text: bytes) -> bytes:
         is_receipt = self._masks.receipts and len(text) < _RECEIPT_BYTES and _RECEIPT.search(text)
@@ -111,6 +122,12 @@ def blanked(
 def _blanked_in_pieces(pattern: Compiled, text: bytes) -> bytes:
     """Each match may cost a search to the end of the text, so the texts are kept short."""
     return b"".join(blanked(pattern, piece, most=32) for piece in _PIECES.findall(text))
+
+
+def duration_in(text: bytes) -> float:
+    match = _DURATION.search(text)
+    parts = _DURATION_PART.findall(match.group()) if match else []
+    return float(sum(float(number) * _SECONDS.get(unit, 1) for number, unit in parts))
 
 
 def clock_in(text: bytes) -> int:

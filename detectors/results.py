@@ -15,7 +15,7 @@ from detectors.hashing import (
     with_media,
     words_of,
 )
-from detectors.masks import MASKED, Masker, blanked, clock_in
+from detectors.masks import MASKED, Masker, blanked, clock_in, duration_in
 from detectors.messages import Message
 from detectors.turns import Step
 
@@ -23,8 +23,9 @@ _READ = 8000  # bytes at each end of a result that are masked and compared; the 
 _END_LINES = 100
 _SHORT = 400
 _MOST_LINES = 400
-_MOST_IDS = 6
+_LIST_OF_IDS = re.compile(rb'\["~", ?"~"|~\n~\n~|(\{"\w+": ?"~"\}, ?){2}')
 _JSON_BREAKS = bytes.maketrans(b"{}[]", b"\n\n\n\n")
+_NUMBER = re.compile(rb"\d{1,12}")
 _DIGITS = b"0123456789"
 _LINE_NUMBER = _DIGITS + b" \t|:"
 
@@ -41,12 +42,14 @@ def read_result(step: Step, message: Message, masker: Masker, seen: bytes) -> tu
         return replace(step, elided=True), seen
     raw, middle = _ends(message.text)
     masked = _masked(raw, step, masker)
-    text = digest(masked.strip().translate(None, b" \t\r")) ^ middle
     content = blanked(wording.WRAPPING, masked, mark=b"") if len(masked) < 2 * _SHORT else masked
     content = content.strip()
     short = len(content) < _SHORT and not message.media
     ending = raw[-800:].partition(b"\n")[2] or raw[-800:] if len(raw) > 800 else raw
     failed = message.failed or _failed(raw[:300], ending, content if short else b"")
+    if failed or message.role == "user":
+        masked = masker.counters(masked)
+    text = digest(masked.strip().translate(None, b" \t\r")) ^ middle
     lines = _lines(content)
     seen, new_lines = novelty.noted(seen, lines)
     blank = short and bool(wording.NOTHING.search(content))
@@ -54,6 +57,8 @@ def read_result(step: Step, message: Message, masker: Masker, seen: bytes) -> tu
     acknowledges = short and len(lines) <= 8 and not (failed or step.looks) and _says_done(content)
     fruitless = failed or (blank and not acknowledges)
     told_to_wait = not step.edits and _says_to_wait(raw, content if short else b"")
+    timed = short and masked != raw
+    gauge = _sum_of_numbers(masked) if failed else duration_in(raw) if timed else 0
     return replace(
         step,
         result=with_media(text, message.media),
@@ -67,7 +72,9 @@ def read_result(step: Step, message: Message, masker: Masker, seen: bytes) -> tu
         waits=step.waits or told_to_wait or (step.may_block and blank and not failed),
         lines=len(lines),
         new_lines=new_lines,
-        clock=clock_in(raw) if masked != raw else 0,
+        gauge=gauge,
+        # A clock in a user message is the harness's, and shows no more than a slow model.
+        clock=clock_in(raw) if masked != raw and message.role == "tool" else 0,
     ), seen
 
 
@@ -86,7 +93,7 @@ def _ends(text: str) -> tuple[bytes, int]:
 
 def _masked(raw: bytes, step: Step, masker: Masker) -> bytes:
     masked = masker.text(raw)
-    if 3 * len(masked) < len(raw) and masked.count(MASKED) > _MOST_IDS:
+    if 2 * len(masked) < len(raw) and _LIST_OF_IDS.search(masked):
         return masker.own(raw)  # a page of ids is content, not noise
     # A call that says next to nothing, like `send_next`, acts on something new each time.
     has_payload = len(step.words) // 4 >= 2 and not step.looks
@@ -122,6 +129,10 @@ def _failures(ending: bytes) -> int:
     return sum(int(re.sub(rb"\D", b"", count.group())) for count in counts)
 
 
+def _sum_of_numbers(text: bytes) -> float:
+    return float(sum(map(int, _NUMBER.findall(text[:_SHORT] + text[_SHORT:][-_SHORT:]))))
+
+
 def _names(step: Step, content: bytes) -> bool:
     """Whether a result names something from its call, as "no such file: a.csv" does."""
     words = meaningful(words_of(content.decode(errors="ignore")))
@@ -131,7 +142,7 @@ def _names(step: Step, content: bytes) -> bool:
 def _lines(content: bytes) -> set[bytes]:
     """Without the numbers that an editor puts before them. Of JSON, its fields."""
     content = content.replace(b"\\n", b"\n")
-    if content.startswith((b"{", b"[{")):
+    if content.startswith((b"{", b"[{", b'["')):
         content = content.translate(_JSON_BREAKS).replace(b', "', b'\n"').replace(b',"', b'\n"')
     lines = content.splitlines()
     if len(lines) > _MOST_LINES:

@@ -24,15 +24,26 @@ def detect(history: History, settings: SameError) -> Loop | None:
         alike = [step for step in turn.steps if step.setback == last.setback]
         if settings.patient and _gets_somewhere(turn, last):
             break
+        if settings.patient and any(step.improves for step in alike):
+            break
         if alike:
             turns.insert(0, turn)
             failures += alike
-        exact = all(step.error == last.error or step.pauses for step in turn.steps)
+        exact = all(step.setback == last.setback or step.pauses for step in turn.steps)
         in_a_row += in_a_row == position and bool(turn.quiet or (exact and turn.steps))
-    if len(turns) < 2 or len({step.call for step in failures}) < 2:
+    if len(turns) < 2:
         return None
-    # "Not found" is a valid answer, and so is an error that names each new number it was given.
-    doubtful = last.blank or any(step.error != last.error for step in failures)
+    waits = waiting(since(turns[0], history))
+    gauges = [step.gauge for step in failures]  # the latest first
+    if len({step.call for step in failures}) == 1:
+        if waits or gauges == sorted(gauges):
+            return None  # a plain repeat, or a poll that counts down
+        doubtful = gauges == sorted(gauges, reverse=True)  # numbers that jump about are noise
+    else:
+        # An error may be a valid answer if it names each new number, or comes from many addresses.
+        sweeps = len({step.target for step in failures} - {0}) == len(failures)
+        doubtful = sweeps or len({step.error for step in failures}) > 1
+    doubtful = doubtful or last.blank
     unbroken = in_a_row >= min(history[-1].number - turns[0].number + 1, settings.stop_at or 0)
     outcome = "found nothing" if last.blank else "met the same error"
     return Loop(
@@ -43,7 +54,7 @@ def detect(history: History, settings: SameError) -> Loop | None:
         reason=f"{len(turns)} attempts, the last with {named(last.tool)}, {outcome}.",
         advice=EMPTY_ADVICE if last.blank else ADVICE,
         failing=True,
-        waiting=doubtful or waiting(since(turns[0], history)),
+        waiting=doubtful or waits,
         stoppable=not settings.patient or (unbroken and not doubtful and not last.changes),
     )
 

@@ -67,7 +67,9 @@ def _edited_again(recent: History, edit: Step, patient: bool) -> Loop | None:
     def weight(step: Step) -> float:
         if not (step.edits and step.target == edit.target):
             return 0
-        return 1 if step.times > 1 or not patient else _REWRITE * step.overwrites
+        if not patient or (step.times > 1 and not step.runs):
+            return 1
+        return _REWRITE if step.overwrites or step.times > 1 else 0
 
     if not edit.target or not weight(edit):
         return None

@@ -70,7 +70,8 @@ def may_count(step: Step, settings: Similar) -> bool:
     """Most steps edit or bring news. They need no state unless a later call resembles them."""
     if not settings.patient:
         return True
-    news = settings.compare_results and step.informs and step.times == 1
+    new_text = step.informs and step.result == step.text and step.times == 1
+    news = settings.compare_results and new_text
     return bool(step.result) and not (step.edits or step.pauses or news)
 
 
@@ -96,7 +97,7 @@ def _reworded(recent: History, step: Step, settings: Similar) -> Loop | None:
             break
         turns.insert(0, turn)
         alike.append(other)
-    if len(turns) < 2 or (settings.patient and len({other.call for other in alike}) == 1):
+    if len(turns) < 2 or (settings.patient and len({(s.call, s.result) for s in alike}) == 1):
         return None
     return Loop(
         turns=turns,
@@ -116,7 +117,8 @@ def _reworded(recent: History, step: Step, settings: Similar) -> Loop | None:
 
 
 def _alike(step: Step, other: Step, patient: bool) -> bool:
-    return other.state == step.state or (patient and _same_question(step, other))
+    same_screen = step.result == other.result != other.text
+    return other.state == step.state or (patient and (same_screen or _same_question(step, other)))
 
 
 def _learned(later: Step, earlier: Step) -> bool:
@@ -131,6 +133,8 @@ def _batch_work(later: Step, earlier: Step) -> bool:
         return False
     if later.acknowledges or later.passes or not earlier.result:
         return True
+    if later.result == earlier.result != later.text:
+        return False  # the screen hasn't changed
     same_content = later.lines >= 3 and later.result == earlier.result
     same_file = later.target and later.target == earlier.target
     return later.specifics != earlier.specifics and not (same_content and same_file)
@@ -140,7 +144,8 @@ def _same_question(step: Step, other: Step) -> bool:
     """The same words in another order, or other words about one target, with one answer."""
     if step.result != other.result:
         return False
-    same_target = step.target and (step.target, step.specifics) == (other.target, other.specifics)
+    alike = (step.looks and step.lines >= 3) or step.specifics == other.specifics
+    same_target = alike and step.target == other.target != 0
     answered = not (step.blank or step.acknowledges)
     return step.wording == other.wording or bool(same_target and answered)
 

@@ -51,7 +51,7 @@ def hear(
 
 
 def _reworded(state: State, words: str) -> bool:
-    before, state.verbatim = state.verbatim, talk.reply_key(words)
+    before, state.verbatim = state.verbatim, talk.reply_key(words[: 4 * talk.READ])
     return state.verbatim != before
 
 

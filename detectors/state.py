@@ -78,7 +78,7 @@ class State(Struct, array_like=True):
     @property
     def weight(self) -> int:
         steps = len(self.past) * min(8, -(-self.calls // max(self.turns, 1)))
-        return 2000 + len(self.seen) + 40 * len(self.heard) + 200 * len(self.past) + 350 * steps
+        return 2000 + len(self.seen) + 100 * len(self.heard) + 250 * len(self.past) + 500 * steps
 
 
 def load(dumped: bytes) -> State:

@@ -54,17 +54,23 @@ _TIMES = compiled(
 )
 _PLURAL = r"\w{2,}[^\Wsui]s|dice|people|of (them|those|these)"
 _THINGS = compiled(rf"(?i){_NUMBER} (\w+ ){{0,2}}({_PLURAL})\b")
+_SMALL_NUMBER = re.compile(r"(?<![\d.:/#-])[1-5]?\d(?![\d.:/-])", re.ASCII)
+_ENGLISH = set(words_of("the and for with this that it is are to of my you please what how all"))
 _COUNTING = compiled(r"\b\d{1,4} ?(of|/|out of) ?\d{1,4}\b")
 
 
 def prompt_key(text: str, masker: Masker) -> int:
     """Equal for messages in the same words, whatever their clocks and counters say."""
     masked = blanked(_COUNTER, masker.text(utf8(text[: 4 * READ])))
-    return digest(b" ".join(masked.lower().split()) + utf8(text[4 * READ :]))
+    return digest(b" ".join(masked.lower().split())) ^ _rest(text, 4 * READ)
 
 
 def reply_key(text: str) -> int:
-    return digest(utf8(text.strip()).lower())
+    return digest(utf8(text[:READ].strip()).lower()) ^ _rest(text, READ)
+
+
+def _rest(text: str, start: int) -> int:
+    return digest(utf8(text[start:])) if len(text) > start else 0
 
 
 def phrases(text: str) -> Iterable[bytes]:
@@ -101,6 +107,11 @@ def numbers_asked(text: str) -> tuple[int, int]:
     """The 12 of "play it 12 times" and the 30 of "30 rows of zeros", or 0."""
     # What is asked stands at the start or the end; the numbers between are in quoted material.
     request = utf8(text if len(text) <= 1000 else f"{text[:500]}\n{text[-500:]}")
+    if len(text) < 200 and _ENGLISH.isdisjoint(words_of(text)):
+        # In a language that we can't read, any small number may be a count.
+        count = max(map(int, _SMALL_NUMBER.findall(text)), default=0)
+        if count:
+            return count, count
     times, things = (
         max((_number(match.group()) for match in pattern.finditer(request)), default=0)
         for pattern in (_TIMES, _THINGS)

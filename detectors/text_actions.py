@@ -39,8 +39,8 @@ _TALK_TAGS = re.compile(
     re.I,
 )
 _TOOL_KEYS = ("tool", "tool_name", "action", "function", "command", "name")
-_ARGUMENT_KEYS = ("arguments", "args", "parameters", "params", "input", "action_input")
-_ARGUMENT_KEYS += ("tool_input", "tool_args")
+_ARGUMENT_KEYS = ["arguments", "args", "parameters", "params", "input", "action_input"]
+_ARGUMENT_KEYS += ["tool_input", "tool_args"]
 _ACTION_KEYS = ("tool_calls", "tool_call", "commands", "command", "actions", "action", "function")
 _AFTERWORD = 200  # characters that may follow an action which isn't plainly marked as one
 

@@ -31,7 +31,7 @@ class Step(Struct, frozen=True, array_like=True, gc=False):
 
     result: int = 0  # after masking
     elided: bool = False  # it had a result, which may well have been new
-    text: int = 0  # the result without its images
+    text: int = 0  # the result without its images and countdowns
     error: int = 0  # the failure, wherever in the input it struck
     setback: int = 0  # the failure or empty answer, whatever numbers it names
     blank: bool = False  # nothing found, or nothing printed
@@ -40,6 +40,7 @@ class Step(Struct, frozen=True, array_like=True, gc=False):
     failures: int = 0  # how many a check counted
     lines: int = 0
     new_lines: int = 0
+    gauge: float = 0  # the first duration that it shows or, in an error, the sum of its numbers
     clock: int = 0  # the time that the result shows, in seconds
     broken_rules: tuple[int, ...] = ()
 

@@ -34,8 +34,9 @@ WRAPPING = _any_of(
 
 # A file or page that merely mentions errors has none of the next four.
 OPENS_WITH_FAILURE = _any_of(
-    r"^([^\n]*[:>\]]\s*){0,2}\W*(\w*error|\w*exception|fatal|failed|failure|traceback"
-    r"|an error occurred)([: \n\]!>-]|$)"
+    r"^([^\n]*[:>\])]\s*){0,2}\W*(\w*error|\w*exception|fatal|failed|failure|traceback"
+    r"|an error occurred|fehler|erreur|erro|errore|fout)([: \n\]!>-]|$)",
+    r"^[^\n:]{0,12}(错误|錯誤|失败|エラー|失敗|오류|실패|Ошибка)",
 )
 FAILURE_FIELD = _any_of(
     rf"\berror{_QUOTE}: ?({_QUOTE}|\{{{_QUOTE})\w",
@@ -82,6 +83,9 @@ SAYS_TO_WAIT = _any_of(
     r"\b(try again|retry|check (back|again)|poll again)\W+(later|after|in \d|in a |shortly|soon)",
     r"retry.?after|\bkeep waiting|\bplease wait|\bno new (output|messages|events|data)",
     rf"\b(status|state|phase)\W{{1,6}}(is )?({_BUSY})\b",
+    r"läuft noch|wird (noch )?(verarbeitet|ausgeführt)|später|en cours|plus tard",
+    r"en curso|procesando|más tarde|em andamento|позже",
+    r"处理中|运行中|进行中|后重试|稍后|処理中|実行中|しばらく|진행 중",
     r"\[(running|pending)\]|\b(process|job|task|command) (is )?running",
 )
 # "Pending" may be the state of an order, so these are trusted only in a short result.

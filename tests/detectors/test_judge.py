@@ -130,7 +130,7 @@ def test_a_wide_batch_is_one_turn_in_any_order():
         "```\n" * 40_000,
         "Action:" + " " * 150_000,
         "\0\ud800",
-        json.dumps({"command": ["x"], "action": {}, "path": [[]], "wait": {}, "mode": 1e999}),
+        json.dumps({"command": ["x"], "action": {}, "path": [[]], "backoff": {}, "mode": 1e999}),
         json.dumps({str(n): n for n in range(9000)}),
     ],
     ids=range(11),
@@ -158,8 +158,6 @@ def test_a_replay_never_looks_ahead_and_scores_worse_as_the_loop_goes_on():
         replay.feed(message)
         reports.append(replay.report())
     assert reports == [report(messages[:end]) for end in range(1, len(messages) + 1)]
-    after_results = reports[::2]
-    assert [r.score for r in after_results] == sorted(
-        (r.score for r in after_results), reverse=True
-    )
-    assert [r.severity for r in after_results[2::5]] == ["none", "critical", "critical"]
+    scores = [found.score for found in reports[::2]]
+    assert scores == sorted(scores, reverse=True)
+    assert [found.severity for found in reports[4::10]] == ["none", "critical", "critical"]

@@ -1,3 +1,6 @@
+import random
+import uuid
+
 import pytest
 
 from tests.detectors.transcripts import judge, run, turn
@@ -45,6 +48,15 @@ def test_noise_is_masked_unless_its_mask_is_off(mask, one, other):
 @pytest.mark.parametrize(("one", "other"), PROGRESS, ids=range(len(PROGRESS)))
 def test_progress_is_not_masked(one, other):
     assert not same_result(one, other)
+
+
+@pytest.mark.parametrize("before", ["", "req-", "run_", "/tmp/", "/tmp/job-"])
+def test_every_uuid_is_masked_whole(before):
+    chance = random.Random(before)
+    ids = [uuid.UUID(int=chance.getrandbits(128)) for _ in range(300)]
+    ids += [uuid.UUID("1" * 32), uuid.UUID("a" * 32)]
+    steps = judge().steps(run(*(turn("f", f"see {before}{id_}/a") for id_ in ids)))
+    assert len({step.result for step in steps}) == 1
 
 
 def test_noise_is_masked_at_both_ends_of_a_long_result():

@@ -1,5 +1,6 @@
 from tests.detectors.transcripts import (
     FAILING_TEST,
+    NOUNS,
     each,
     edit,
     needs,
@@ -34,7 +35,7 @@ def test_a_passing_check_starts_the_count_again():
 
 def test_edit_and_revert_is_seen_even_if_every_check_prints_something_new():
     def attempt(n):
-        return edit(n % 2) + shell("bench", f"Error: {n} requests lost")
+        return edit(n % 2) + shell("bench", f"Error: the {NOUNS[n]} is lost")
 
     assert report(run(each(12, attempt))).findings[0].detector == "same_target"
 

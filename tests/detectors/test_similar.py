@@ -54,8 +54,8 @@ def test_the_users_own_embedding_sees_what_shared_words_cannot():
         "rain in Chicago",
         "Windy City forecast",
         "umbrella needed",
-        "wet?",
-        "any storms",
+        "how wet",
+        "a storm",
     ]
     weather = Judge(settings(), embedding=lambda text: [text in wordings, 0.1])
     assert verdict(searches(wordings)) == "pass"

@@ -54,6 +54,12 @@ HEALTHY = {
     ),
     "a queue is drained": lambda n: turn("send_next", f"Sent email #{n}"),
     "pages of ids": lambda n: turn("more", "\n".join(some_id(20 * n + i) for i in range(20))),
+    "a few ids behind a cursor": lambda n: turn(
+        "list", json.dumps({"ids": [some_id(4 * n + i) for i in range(4)]}), cursor=some_id(n)
+    ),
+    "an error counts down": lambda n: shell("drain", f"Error: {30 - n} pods are in the way"),
+    "a lag counts down": lambda n: turn("replica", f"lag: {int(900 * 0.85**n)}s"),
+    "a step of a job moves": lambda n: turn("status", f"step {n}/25"),
     "deletes by uuid": lambda n: turn("delete", '{"ok": true}', id=some_id(n)),
     "one letter to many people": lambda n: turn(
         "mail", f"Sent, id {n}", to=f"{NOUNS[n]}@example.com", body="The depot is shut on Monday."
@@ -127,6 +133,9 @@ DOUBTFUL = {
     "a sleep inside the command": lambda n: shell(f"sleep {n + 1} && curl db", REFUSED),
     "a service says when to retry": lambda n: turn("get", f"Error 429. Retry after {n}s", id=1),
     "a slow test shows its clock": lambda n: shell("ci", f"10:{2 * n:02}:00 Error: no runner"),
+    "many routes are forbidden": lambda n: turn("http", "403 Forbidden", url=f"/{NOUNS[n]}"),
+    "a wait in German": lambda n: turn("warten", "ok", sekunden=60) + turn("status", "offen"),
+    "a retry in Chinese": lambda n: turn("get", "错误: 请30秒后重试"),
     "names that don't exist": lambda n: turn("get_user", "Error: 404 Not Found", name=NOUNS[n]),
     "ids that don't exist": lambda n: turn("get_user", f"Error: user {n} is unknown", id=n),
     "new scripts meet one error": lambda n: shell(
@@ -147,6 +156,10 @@ DOUBTFUL = {
 
 SUSPECT = {
     "paging past the end": lambda n: turn("list_orders", '{"items": []}', page=40 + n),
+    "an offset is ignored": lambda n: turn("list", source("row"), offset=n) if n < 8 else [],
+    "a number in an error rises": lambda n: shell("start", f"(node:{400 + n}) Error: in use"),
+    "rows come in a new order": lambda n: turn("tables", json.dumps(shuffled(NOUNS[:8], n))),
+    "clicks miss": lambda n: turn("click", "", how="left button", x=n) + user("", media=(1,)),
     "ports are guessed": lambda n: shell(f"nc db {8000 + n}", f"Error: port {8000 + n} is shut"),
     "one file is written anew": lambda n: turn("write", "Saved.", path="a.md", content=NOUNS[n]),
     "plans and no action": lambda n: says(f"I will now look at the {NOUNS[n]}.") + user("Go on."),
@@ -179,6 +192,10 @@ STUCK = {
     "an unknown aside changes": lambda n: turn(
         "show", source("a"), path="a.py", musing=f"perhaps {NOUNS[n]} or {NOUNS[n - 1]}"
     ),
+    "an error counts its attempts": lambda n: turn("login", f"Error: denied (attempt {n})"),
+    "a duration jitters": lambda n: shell("count", f"1284 orders in 0.{n * 7 % 9 + 1}s"),
+    "a harness counts its steps": lambda n: written("```sh\nls\n```", f"[Step {n}/99]\nREADME"),
+    "a number in an error jitters": lambda n: shell("train", f"Error: only {n * 7 % 31} MiB free"),
     "a nonce changes": lambda n: turn("get", REFUSED, id=1, nonce=some_id(n)),
     "sibling tools meet one error": lambda n: turn(NOUNS[n % 9], "Error: not signed in", n=n),
     "two agents hand over": lambda n: turn(["to_sales", "to_billing"][n % 2], "Transferred."),
@@ -247,6 +264,7 @@ def test_a_loop_is_nudged_and_then_stopped(name):
     [
         ("Ping it twenty times.", lambda n: shell("ping -c1 db", "1 packet back")),
         ("Start 20 workers.", lambda n: turn("spawn", f'{{"id": "{some_id(n)}"}}')),
+        ("Envía 20 peticiones.", lambda n: turn("enviar", "respuesta: hola")),
         ("Warm the cache.", lambda n: turn("warm", "hit", say=f"Pass {n + 1}/20.")),
     ],
 )
