@@ -22,9 +22,12 @@ def health_of(recording: Recording) -> Health:
     measured = judge.health(state)
 
     content_kept = all(each.content != "none" for each in chain)
+    found = []
     if content_kept:
         found = [_renumbered(finding, turns - state.turns) for finding in judge.findings(state)]
-    else:
+    # A running agent's latest call has no result yet, and without one it is part of no loop.
+    waiting = steps and steps[-1].tools and chain[-1].message.role == "assistant"
+    if not content_kept or (waiting and not found):
         last = recording.last_request
         rows = (row for row in recording.stored.findings if last and row.request_id == last.id)
         found = [recorded_finding(row) for row in rows if row.turn > recording.reset]

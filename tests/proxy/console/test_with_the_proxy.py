@@ -104,6 +104,25 @@ def test_the_yaml_for_the_default_team_is_not_for_the_file_that_every_team_inher
     assert exemption(proxy, agent)["file"] == "teams/default.yaml"
 
 
+def test_health_shows_the_loop_of_a_running_agent_until_it_leaves_it(proxy):
+    def verdict():
+        sql = "SELECT id FROM requests WHERE conversation_id = :id"
+        proxy.rows(sql, at_least=len(agent.steps), id=agent.steps[-1].conversation)
+        return api(proxy, "GET", f"/conversations/{agent.steps[-1].conversation}/health")["verdict"]
+
+    proxy.model.script = stubborn
+    agent = Agent(proxy.openai(), task=f"Task {next(NUMBERS)}.")
+    eventually(lambda: agent.step().action == "nudge")
+    assert verdict() == "nudge"
+    proxy.model.script = calling(("session_health", "{}"))
+    agent.tool = lambda call: "You are in a loop."
+    agent.step()
+    assert verdict() == "nudge"
+    proxy.model.script = lambda asked: Say("The database is locked.")
+    agent.step()
+    assert verdict() == "pass"
+
+
 def test_a_real_agents_way_out_is_counted_and_a_withheld_reply_is_shown(proxy):
     def reroutes(asked):
         if b"replica" in asked.body:
