@@ -13,9 +13,6 @@ from proxy.dialects.protocol import Located, Reply
 from proxy.pacing import Pace
 from proxy.store.records import LedgerEntry, StoredMessage
 
-# Clients rewrite their last messages, so the next request may match only an earlier turn.
-_EARLIER_TURNS_KEPT = 3
-
 
 class Follower:
     history: History  # at the end of the request
@@ -41,16 +38,15 @@ class Follower:
     async def follow(self) -> None:
         self._start = start = await self._resumer.start()
         entries = start.history.entries if start.cached else await self._read_ledger()
-        kept, troubled = await self._fold(entries)
-        if troubled and not self._ledger_read:
+        if await self._fold(entries) and not self._ledger_read:
             reset = _last_reset(entries)
             entries = await self._read_ledger()
             if _last_reset(entries) != reset:
-                kept, _ = await self._fold(entries)
-        for history, items in kept:
-            turns = history.state.turns
-            history.entries = tuple(e for e in entries if e.turn <= turns or e.kind == "release")
-            self._resumer.keep(history, items)
+                await self._fold(entries)
+        trail, self.history.entries = self.history.trail, entries
+        # A later request may add to a last assistant message, so that is no place to go on from.
+        items = None if trail.key == trail.turn_key else len(self._resumer.request.items)
+        self._resumer.keep(self.history, items)
         self.head = self.history.trail.key
         self.messages = _stored(start.history, start.new)[start.stored :]
         self._fork_if_another_run_was_here()
@@ -88,46 +84,37 @@ class Follower:
             self._first_name = self._first_name or choices[0].key
             if self._first_name != choices[0].key:
                 await self._keep_first_name(choices[0])
-        links = [reply_link(self._caller, history.trail.last, choice) for choice in choices]
-        for link, choice in zip(links, choices, strict=True):
-            memo.link(link or choice.key, history)
+        found = (reply_link(self._caller, history.trail.last, choice) for choice in choices)
+        links = [link for link in found if link]
+        for link in (*links, *(choice.key for choice in choices)):
+            memo.link(link, history)
         # A client that trims can be followed on another worker only through the ledger.
-        if any(links) and (history.uncarried or not self._start.cached or self.findings):
-            await self._ledger.save_checkpoint([link for link in links if link], history.dump())
+        if links and (history.uncarried or not self._start.cached or self.findings):
+            await self._ledger.save_checkpoint(links, history.dump())
         if reply.ids:
             await self._keep_for_provider_ids(reply.ids, choices[0])
 
     def _keyed(self, reply: Message) -> Keyed:
         return chain(self.history.trail.key, [Located(reply, 0)])[0]
 
-    async def _fold(
-        self, entries: Sequence[LedgerEntry]
-    ) -> tuple[list[tuple[History, int | None]], bool]:
-        """The histories worth keeping, with the items they cover, and whether to ask the ledger."""
+    async def _fold(self, entries: Sequence[LedgerEntry]) -> bool:
+        """Whether anything on the way is a reason to ask the ledger."""
         start, judge, pace = self._start, self._judge, Pace()
-        new = start.new
-        history = start.history.copy()
+        self.history = history = start.history.copy()
         history.policy = self._resumer.ruling.version
         reset = _last_reset(entries)
-        replies = [n for n, keyed in enumerate(new) if _is_reply(keyed.located.message)]
-        kept: list[tuple[History, int | None]] = []
         troubled = any(e.kind == "stop" and e.position >= history.state.news_at for e in entries)
-        for n, keyed in enumerate(new):
+        for n, keyed in enumerate(start.new):
             if _is_reply(keyed.located.message):
                 self._apply_reset(history, reset)
-                if n and not _is_reply(new[n - 1].located.message):
-                    # Another worker was asked for this turn, and may have acted on it.
-                    troubled = troubled or (start.cached and bool(judge.findings(history.state)))
-                    if n in replies[-_EARLIER_TURNS_KEPT:]:
-                        kept.append((history.copy(), new[n - 1].located.item + 1))
+                # Another worker was asked for this turn, and may have acted on it.
+                if n and start.cached and not troubled:
+                    troubled = bool(judge.findings(history.state))
                 await pace.breathe()
             history.advance(judge, keyed)
         self._apply_reset(history, reset)
-        open_turn = history.trail.key == history.trail.turn_key
-        kept.append((history, None if open_turn else len(self._resumer.request.items)))
-        self.history, self.findings = history, judge.findings(history.state)
-        remembered = self._ledger.remembered([history.trail.news_key])
-        return kept, troubled or bool(self.findings or remembered)
+        self.findings = judge.findings(history.state)
+        return troubled or bool(self.findings or self._ledger.remembered([history.trail.news_key]))
 
     def _apply_reset(self, history: History, turn: int) -> None:
         if history.reset_at < turn <= history.state.turns:

@@ -24,7 +24,8 @@ from proxy.teams.team import Ruling
 
 log = logging.getLogger(__name__)
 
-_REPLIES_TRIED = 3
+_REPLIES_RECALLED = 8  # in this worker's memory
+_REPLIES_TRIED = 3  # in the ledger
 
 
 @dataclass(slots=True)
@@ -38,13 +39,13 @@ class Start:
 def reply_link(caller: Caller, previous: str, reply: Keyed) -> str | None:
     """Ties a reply to the history before it, even when a request carries little else."""
     if reply.issued:
-        return digest(caller.root, reply.identity)
-    return digest(caller.root, previous, reply.identity) if caller.own_id else None
+        return digest("issued", caller.root, reply.identity)
+    return digest("named", caller.root, previous, reply.identity) if caller.own_id else None
 
 
 def id_link(caller: Caller, provider_id: str) -> str:
     """Ties a provider's id for a reply to the history that ends with that reply."""
-    return digest(caller.scope, provider_id)
+    return digest("id", caller.scope, provider_id)
 
 
 def _is_sure(linked: History, base: History, new: list[Keyed], reply: int) -> bool:
@@ -80,11 +81,9 @@ class Resumer:
         replies = [n for n, keyed in enumerate(new) if keyed.located.message.role == "assistant"]
         if not replies:
             return Start(base, new, cached=True)
-        if not self._is_rewritten(base, new, replies):
-            first = replies[0]
-            before = self.memo.linked(self._link(base, new, first) or new[first].key)
-            if before and self._is_carried(before, base, new, first) and self._is_current(before):
-                return Start(before, new[first:], cached=True, stored=1)
+        served = self._served(new, replies)
+        if served and not self._is_rewritten(base, new, served[0], replies[-1]):
+            return Start(served[1], new[served[0] :], cached=True, stored=1)
         linked = await self._from_link(base, new, replies[::-1][:_REPLIES_TRIED])
         return linked or Start(base, new, cached=False)
 
@@ -99,16 +98,26 @@ class Resumer:
     def _scope(self) -> str:
         return f"{self.caller.scope} {self.caller.own_id} {self.ruling.version}"
 
-    def _is_rewritten(self, base: History, new: list[Keyed], replies: list[int]) -> bool:
-        """Whether earlier requests told more about the new turns than this one does."""
-        if any(new[n].located.references for n in replies):
-            return True
-        if len(replies) == 1:
+    def _served(self, new: list[Keyed], replies: list[int]) -> tuple[int, History] | None:
+        """The latest reply that this worker relayed after these very messages, and that history."""
+        found = []
+        for reply in replies[-_REPLIES_RECALLED:]:
+            history = self.memo.linked(new[reply].key)
+            if history and self._is_current(history):
+                found.append((reply, history))
+                # The client has re-spelled a message, as when a cache marker moves on.
+                if reply and new[reply - 1].located.message.role != "assistant":
+                    self.keep(history, new[reply - 1].located.item + 1)
+        return found[-1] if found else None
+
+    def _is_rewritten(self, base: History, new: list[Keyed], served: int, last: int) -> bool:
+        """Whether other requests told more about the turns since `served` than this one does."""
+        if served == last:
             return False
-        latest = self.memo.linked(self._link(base, new, replies[-1]) or "")
-        if latest:
-            return not self._is_carried(latest, base, new, replies[-1])
-        return any(is_elided(keyed.located.message) for keyed in new)
+        since = [keyed.located for keyed in new[served:]]
+        return bool(self.memo.linked(self._link(base, new, last) or "")) or any(
+            located.references or is_elided(located.message) for located in since
+        )
 
     async def _from_parent(self, parent: str) -> Start:
         link = id_link(self.caller, parent)
