@@ -99,7 +99,7 @@ detectors:
   same_error:
     enabled: true
     nudge_at: 3
-    stop_at: 9
+    stop_at: 14
     patient: true
     adaptive: true
     window: 16

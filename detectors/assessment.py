@@ -62,8 +62,8 @@ class Assessment(Struct, frozen=True):
         return Stopped(near[0][0], tuple(sorted(acts)), tuple(sorted(outcomes)))
 
 
-def assess(state: State, settings: Settings, reader: Reader) -> Assessment:
-    history = state.past
+def assess(state: State, reader: Reader) -> Assessment:
+    settings, history = reader.settings, state.past
     if state.open:
         history += (placed(state.open.turn, history, reader),)
     if not history:

@@ -68,6 +68,7 @@ def read_call(call: Call, tool: ToolSettings, masker: Masker, embed: Embedder | 
         looks=deed.looks,
         pauses=deed.pauses,
         idles=deed.idles,
+        takes_next=shape.takes_next,
         may_block=deed.may_block,
         waits=deed.waits or tool.waits,
     )

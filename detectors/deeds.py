@@ -19,6 +19,8 @@ _LOOKS |= {"fetch", "query", "retrieve", "think"}
 _EDITS = {"edit", "write", "patch", "replace", "insert", "append"}
 _WAITS = {"wait", "await", "sleep", "pause", "delay"}
 _WAITS |= {"warten", "warte", "esperar", "attendre", "aguardar", "attendi"}
+_NEXT = {"next", "first", "top", "oldest", "pop", "undo"}
+_TIME_UNITS = {"ms", "milliseconds", "seconds", "secs", "minutes", "hours", "duration"}
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _NEW_CONTENT = re.compile(r"\b(new|replace|patch|diff|edit|insert)|contents?\b|file_text|_edit\b")
 _IN_PART = re.compile(r"append|insert|add|old|line|range|offset|patch|diff|cell")
@@ -44,7 +46,7 @@ _LOOKING_COMMAND = re.compile(
     r"(cd \S+ && )?(grep|rg|find|ls|cat|head|tail|sed -n|git (log|diff|show|status|grep))\b"
     r"(?!.*(&&|-delete|xargs (rm|sed))).*"
 )
-_SLEEP = r"(\w+\.)?(sleep|Start-Sleep)[ (]+(-\w+ )?\$?[\w.]+\)?"
+_SLEEP = r"(\w+\.)?(sleep|Start-Sleep|timeout /t)[ (]+(-\w+ )?\$?[\w.]+\)?"
 _SLEEPS = compiled(rf"\b{_SLEEP}|--(wait|watch)\b|(^|[;&] *)wait\b")
 _ONLY_SLEEPS = re.compile(rf"(import time[;\s]+)?{_SLEEP}")
 _DOES_NOTHING = re.compile(
@@ -68,6 +70,7 @@ class Shape(Struct, frozen=True):
     waits: bool
     only_waits: bool
     has_time_limit: bool
+    takes_next: bool
 
 
 class Deed(Struct, frozen=True):
@@ -110,8 +113,9 @@ def _shape(tool: str, verb: str, keys: tuple[str, ...]) -> Shape:
         reads="read" in action,
         edits=edits,
         overwrites=edits and whole and not _IN_PART.search(f"{tool.lower()} {verb} {names}"),
-        waits=bool(action & _WAITS),
+        waits=bool(action & _WAITS) or (len(keys) == 1 and names in _TIME_UNITS),
         only_waits=bool(verbs & _WAITS) or (len(named) == 1 and named[0] in _WAITS),
+        takes_next=bool(action & _NEXT),
         has_time_limit=command_key is None and "timeout" in names,
     )
 
@@ -122,7 +126,7 @@ def deed_of(shape: Shape, arguments: dict[str, Any], command: str) -> Deed:
     opening, written = command[:_SHORT_COMMAND], utf8(command)
     if command and _EDITING_COMMAND.search(written):
         return Deed(edits=True, runs=True, overwrites=bool(_OVERWRITING_COMMAND.search(opening)))
-    sleeps = (b"leep" in written or b"wa" in written) and bool(_SLEEPS.search(written))
+    sleeps = bool(command and _SLEEPS.search(written))
     asks_to_wait = any(arguments[key] and arguments[key] != "0" for key in shape.waiting_keys)
     return Deed(
         looks=shape.looks or bool(_LOOKING_COMMAND.fullmatch(opening)),

@@ -17,7 +17,7 @@ from detectors.speakers import hear
 from detectors.state import Open, State, Stopped
 from detectors.texts import STOP_MARKER
 
-RECENT_CALLS = 10
+_RECENT_CALLS = 10
 _STOP_WITHIN = 1 << 16  # characters from either end of a message where our stop is looked for
 _CAPTION = 200
 _MOST_THINGS = 50
@@ -43,7 +43,7 @@ class Fold:
     def assessment(self, state: State) -> Assessment:
         memo: Assessment | None = state.assessment
         if memo is None or memo.settings is not self._settings:
-            memo = state.assessment = assess(state, self._settings, self._reader)
+            memo = state.assessment = assess(state, self._reader)
         return memo
 
     def watch(self, state: State) -> OutputWatch:
@@ -81,7 +81,7 @@ class Fold:
                 degenerate = replace(degenerate, level=Level.NUDGE, unwarned=False, by_chance=False)
             state.open = replace(opened, turn=turn, degenerate=degenerate)
             state.calls += len(message.calls) or len(turn.steps)
-            state.recent = (*state.recent, *(step.call for step in turn.steps))[-RECENT_CALLS:]
+            state.recent = (*state.recent, *(step.call for step in turn.steps))[-_RECENT_CALLS:]
             state.courtesies *= not turn.steps
         state.turns += 1
         return not state.halted
@@ -204,7 +204,7 @@ def _spans(settings: Settings) -> tuple[int, int]:
     """How many turns must be remembered, and how many of them in detail."""
     factor = max([1.0, *(stage.factor for stage in settings.adaptive)])
     factor *= max(1.0, settings.patience.success)
-    memory = [settings.patience.waiting.stop_at or 0]
+    memory = [2 * (settings.patience.waiting.stop_at or 0)]
     memory += [getattr(rule, "window", getattr(rule, "most", 0) + 1) for rule in settings.rules]
     detail = []
     for d in settings.variants():
@@ -213,7 +213,8 @@ def _spans(settings: Settings) -> tuple[int, int]:
             for own in (d.repeat, d.cycle, d.stagnation)
         )
         detail += [d.similar.window, thoughts]
-        memory += [repeats, laps * d.cycle.max_period, d.repeat.window or 0]
+        memory += [math.ceil(repeats * max(1.0, settings.patience.acknowledged))]
+        memory += [laps * d.cycle.max_period, d.repeat.window or 0]
         memory += [d.no_progress.window, d.same_error.window, d.same_target.window]
-        memory += [d.wasted_turns.window, 2 * repeats]
+        memory += [d.wasted_turns.window]
     return min(max(memory + detail), MOST_TURNS), max(detail)

@@ -56,7 +56,11 @@ def read_result(step: Step, message: Message, masker: Masker, seen: bytes) -> tu
     blank = blank and not (failed and _names(step, content))
     acknowledges = short and len(lines) <= 8 and not (failed or step.looks) and _says_done(content)
     fruitless = failed or (blank and not acknowledges)
-    told_to_wait = not step.edits and _says_to_wait(raw, content if short else b"")
+    waits = (
+        (not step.edits and _says_to_wait(raw, content if short else b""))
+        or (step.may_block and blank and not failed)
+        or (step.takes_next and acknowledges)
+    )
     timed = short and masked != raw
     gauge = _sum_of_numbers(masked) if failed else duration_in(raw) if timed else 0
     return replace(
@@ -69,7 +73,7 @@ def read_result(step: Step, message: Message, masker: Masker, seen: bytes) -> tu
         acknowledges=acknowledges,
         passes=not (failed or step.edits) and bool(wording.PASSES.search(ending)),
         failures=_failures(ending) if failed else 0,
-        waits=step.waits or told_to_wait or (step.may_block and blank and not failed),
+        waits=step.waits or waits,
         lines=len(lines),
         new_lines=new_lines,
         gauge=gauge,
@@ -93,8 +97,9 @@ def _ends(text: str) -> tuple[bytes, int]:
 
 def _masked(raw: bytes, step: Step, masker: Masker) -> bytes:
     masked = masker.text(raw)
-    if 2 * len(masked) < len(raw) and _LIST_OF_IDS.search(masked):
-        return masker.own(raw)  # a page of ids is content, not noise
+    page_of_ids = 2 * len(masked) < len(raw) and _LIST_OF_IDS.search(masked)
+    if page_of_ids or (len(masked) < len(raw) < _SHORT and wording.BARE_HASH.search(raw)):
+        return masker.own(raw)  # these ids are content, not noise
     # A call that says next to nothing, like `send_next`, acts on something new each time.
     has_payload = len(step.words) // 4 >= 2 and not step.looks
     return masker.receipt(masked) if has_payload else masked

@@ -27,7 +27,8 @@ class Step(Struct, frozen=True, array_like=True, gc=False):
     pauses: bool = False  # it does nothing but wait
     idles: bool = False  # it does nothing at all, like `echo`
     may_block: bool = False  # it has a time limit, so an empty answer is a long poll's
-    waits: bool = False  # it sleeps or blocks, or its result says to wait
+    takes_next: bool = False  # it acts on whatever is first, so the same call may be new work
+    waits: bool = False  # it sleeps, is told to wait, or for another reason gets a wait's patience
 
     result: int = 0  # after masking
     elided: bool = False  # it had a result, which may well have been new

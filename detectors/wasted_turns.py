@@ -74,7 +74,10 @@ def detect(history: History, settings: WastedTurns) -> Loop | None:
     if not last.waste:
         return None
     turns, count = _densest(history[-settings.window :], settings.patient)
-    if len({signature(turn, "call") for turn in turns}) < 3:
+    calls = {signature(turn, "call") for turn in turns}
+    errors = {step.error for turn in turns for step in turn.steps}
+    one_error = len(errors - {0}) == len(errors) == 1 and turns[0].number > last.number - len(turns)
+    if len(calls) < 3 or one_error:
         return None  # plain repetition has detectors, and thresholds, of its own
     missteps = sum(turn.waste == MISSTEP for turn in turns)
     return Loop(

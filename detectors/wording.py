@@ -92,19 +92,24 @@ SAYS_TO_WAIT = _any_of(
 SOUNDS_PENDING = _any_of(
     r"\b(status|state|phase)\W{1,6}(is )?(pending|queued|waiting|creating)\b",
     rf"^\W*(\w+\W+){{0,4}}({_BUSY}|pending|queued|waiting)\W*$",
-    r"\bnot (yet )?(ready|finished|complete|completed|done)\b|\byet\W*$",
+    r"\bnot (yet )?(ready|finished|complete|completed|done)\b|\byet\W*$|awaiting|_pending\b",
     r"\b(done|finished|ready|completed?)\W{1,4}false|\b(running|alive|pending)\W{1,4}true",
 )
 
 NOTHING = _any_of(
     r"\bnot found|\bnothing\b|\b404\b|does not exist|could not find|\bno \w+ found",
     r"\b(no (\w+ )?|0 |zero )(results?|match|records?|rows|items|output|such|data|hits)",
+    r"^\W*(\w+\W+){0,2}(slot|seat|room|name|date|item)s?( is)? (unavailable|not available|taken)",
+    r"\b(sold out|fully booked|already taken)",
     r"not produce any output|^\W*(null|none)?\W*$|^\W*\w+\W+\[\]",
 )
+
+# A hash or an address that opens a line, as in a debugger or a log of commits, is the answer.
+BARE_HASH = _any_of(r"^(0x[0-9a-f]{6,}|[0-9a-f]{8,9}|[0-9a-f]{11,40})( |$)", flags="m")
 
 DONE = _any_of(
     r"\b(ok|okay|done|success|successful|successfully|succeeded|applied|saved|created|updated"
     r"|deleted|removed|added|sent|delivered|posted|written|wrote|moved|copied|closed|noted|recorded"
     r"|stored|queued|accepted|submitted|completed?|marked|clicked|typed|pressed|played|scrolled)\b",
-    r"^\W*(\w+\W+)?true\W*$",
+    r"^\W*(\w+\W+)?(true|\w{3,}ed)\W*$",
 )

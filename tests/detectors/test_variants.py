@@ -58,6 +58,7 @@ HEALTHY = {
         "list", json.dumps({"ids": [some_id(4 * n + i) for i in range(4)]}), cursor=some_id(n)
     ),
     "an error counts down": lambda n: shell("drain", f"Error: {30 - n} pods are in the way"),
+    "a debugger steps": lambda n: turn("gdb", f"0x4011{n:02} in main ()", command="stepi"),
     "a lag counts down": lambda n: turn("replica", f"lag: {int(900 * 0.85**n)}s"),
     "a step of a job moves": lambda n: turn("status", f"step {n}/25"),
     "deletes by uuid": lambda n: turn("delete", '{"ok": true}', id=some_id(n)),
@@ -136,6 +137,10 @@ DOUBTFUL = {
     "many routes are forbidden": lambda n: turn("http", "403 Forbidden", url=f"/{NOUNS[n]}"),
     "a wait in German": lambda n: turn("warten", "ok", sekunden=60) + turn("status", "offen"),
     "a retry in Chinese": lambda n: turn("get", "错误: 请30秒后重试"),
+    "dates are tried in turn": lambda n: turn("book", "Slot unavailable", day=n),
+    "codecs are tried": lambda n: turn("load", "Error: bad byte", path="a", codec=n) * (n < 12),
+    "an approval is awaited": lambda n: turn("timer", "ok", minutes=9) + turn("ask", "AWAITING_OK"),
+    "an inbox is emptied": lambda n: turn("archive_first_email", "Archived."),
     "names that don't exist": lambda n: turn("get_user", "Error: 404 Not Found", name=NOUNS[n]),
     "ids that don't exist": lambda n: turn("get_user", f"Error: user {n} is unknown", id=n),
     "new scripts meet one error": lambda n: shell(
