@@ -24,6 +24,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     reason: str
     advice: str
     unwarned: bool = False  # stops without a warning first
+    final: bool = False  # a limit on the whole conversation, which no new message lifts
     by_chance: bool = False  # the same request may well get a better reply next time
 
     @property

@@ -92,7 +92,7 @@ class Check:
             if limit is not None and used >= limit:
                 reason = f"The conversation has reached its limit of {limit:,.10g} {unit}."
                 finding = self._finding([Turn(max(turns - 1, 0))], None, reason)
-                return msgspec.structs.replace(finding, since=0, count=turns)
+                return msgspec.structs.replace(finding, since=0, count=turns, final=True)
         return None
 
     def _covers(self, step: Step) -> bool:

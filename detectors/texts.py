@@ -22,8 +22,7 @@ def warning_text(finding: Finding) -> str:
 
 
 def stop_text(finding: Finding) -> str:
-    return (
-        f"{STOP_MARKER} {finding.reason} "
-        "To go on, send a new message that says what to do next. "
-        f"{STOP_ENDING}"
-    )
+    way_on = "To go on, send a new message that says what to do next."
+    if finding.final:
+        way_on = "To go on, start a new conversation, or have an operator release this one."
+    return f"{STOP_MARKER} {finding.reason} {way_on} {STOP_ENDING}"

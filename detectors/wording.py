@@ -101,7 +101,8 @@ NOTHING = _any_of(
     r"\b(no (\w+ )?|0 |zero )(results?|match|records?|rows|items|output|such|data|hits)",
     r"^\W*(\w+\W+){0,2}(slot|seat|room|name|date|item)s?( is)? (unavailable|not available|taken)",
     r"\b(sold out|fully booked|already taken)",
-    r"not produce any output|^\W*(null|none)?\W*$|^\W*\w+\W+\[\]",
+    r"not produce any output|^\W*\w+\W+\[\]",
+    r"^[[:punct:]\s]*(null|none)?[[:punct:]\s]*$",
 )
 
 # A hash or an address that opens a line, as in a debugger or a log of commits, is the answer.

@@ -201,6 +201,7 @@ STUCK = {
     "a duration jitters": lambda n: shell("count", f"1284 orders in 0.{n * 7 % 9 + 1}s"),
     "a harness counts its steps": lambda n: written("```sh\nls\n```", f"[Step {n}/99]\nREADME"),
     "a number in an error jitters": lambda n: shell("train", f"Error: only {n * 7 % 31} MiB free"),
+    "an error in Japanese": lambda n: turn("予約", "エラー: 認証に失敗しました", memo=NOUNS[n]),
     "a nonce changes": lambda n: turn("get", REFUSED, id=1, nonce=some_id(n)),
     "sibling tools meet one error": lambda n: turn(NOUNS[n % 9], "Error: not signed in", n=n),
     "two agents hand over": lambda n: turn(["to_sales", "to_billing"][n % 2], "Transferred."),
