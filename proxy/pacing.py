@@ -7,13 +7,13 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-_LARGE_BYTES = 1024 * 1024
+LARGE_BYTES = 1024 * 1024
 _SLICE_SECONDS = 0.005
 
 
 async def sized(size: int, work: Callable[[], T]) -> T:
     """Does work on a large body in a thread, and on an ordinary one right here."""
-    return await asyncio.to_thread(work) if size > _LARGE_BYTES else work()
+    return await asyncio.to_thread(work) if size > LARGE_BYTES else work()
 
 
 class Pace:

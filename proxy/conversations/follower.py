@@ -8,7 +8,7 @@ from detectors.messages import Message
 from proxy.conversations.history import History
 from proxy.conversations.keys import Keyed, chain
 from proxy.conversations.names import Forks
-from proxy.conversations.resume import Resumer, id_link, reply_link
+from proxy.conversations.resume import Resumer, Start, id_link, reply_link
 from proxy.dialects.protocol import Located, Reply
 from proxy.pacing import Pace
 from proxy.store.records import LedgerEntry, StoredMessage
@@ -50,6 +50,8 @@ class Follower:
         self.head = self.history.trail.key
         self.messages = _stored(start.history, start.new)[start.stored :]
         self._fork_if_another_run_was_here()
+        # The reply may take minutes, and from here on only the end of the history matters.
+        self._start, self._resumer.prefixes = Start(self.history, [], start.cached), ()
 
     async def refresh(self) -> None:
         """Makes sure of the ledger's entries, before a stop that the history gave no sign of."""

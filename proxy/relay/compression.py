@@ -3,6 +3,8 @@
 import zlib
 from collections.abc import Callable, Iterator
 
+import zstandard
+
 _STEP_BYTES = 1024 * 1024
 # zstd has no bound on output, but a slice this long can't yield more than a few megabytes.
 _ZSTD_SLICE = 128
@@ -71,8 +73,6 @@ def _brotli() -> Pieces:
 
 
 def _zstd() -> Pieces:
-    import zstandard
-
     decoder = zstandard.ZstdDecompressor().decompressobj(read_across_frames=True)
 
     def pieces(chunk: bytes) -> Iterator[bytes]:

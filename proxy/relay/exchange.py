@@ -3,18 +3,23 @@
 import random
 import time
 
+import zstandard
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from proxy.conversations.names import CONVERSATION_HEADER
 from proxy.dialects.protocol import Reply, Usage
 from proxy.errors import Refusal
+from proxy.pacing import LARGE_BYTES
 from proxy.relay.client import Client
 from proxy.relay.incoming import Incoming, without_encoding
 from proxy.services import Services
-from proxy.store.records import RequestRecord
+from proxy.store.records import RequestRecord, StoredMessage
 from proxy.upstream.protocol import Answer, Headers, Outgoing, Upstream
 
 NO_TEAM = "-"
+_FEW_MESSAGES = 8
+_MESSAGES = msgpack.Decoder(list[StoredMessage])
 _OURS = (b"x-loopfuse-action", CONVERSATION_HEADER)
 
 
@@ -29,6 +34,7 @@ class Exchange:
         self.limits = services.teams.operator.limits
         self._began = time.perf_counter()
         self._filed = False
+        self._packed = b""
         self._may_be_billed = False
         now = time.time()
         self.record = RequestRecord(
@@ -48,6 +54,13 @@ class Exchange:
         if body is self.incoming.decoded:
             return self.outgoing
         return replace(self.outgoing, body=body, headers=without_encoding(self.outgoing.headers))
+
+    def pack_history(self) -> None:
+        """A history that is new to the audit log waits there, compressed, until its stream ends."""
+        messages = self.record.messages
+        if len(messages) > _FEW_MESSAGES and len(self.outgoing.body) < LARGE_BYTES:
+            self._packed = zstandard.compress(msgpack.encode(messages), 1)
+            messages.clear()
 
     def release_body(self) -> None:
         self.incoming.body = self.incoming.decoded = b""
@@ -95,6 +108,8 @@ class Exchange:
     def _close(self, status: int | None) -> None:
         record, answered_at = self.record, self.client.answered_at
         self._filed = True
+        if self._packed:
+            record.messages[:0] = _MESSAGES.decode(zstandard.decompress(self._packed))
         record.status = status
         record.duration_ms = (time.perf_counter() - self._began) * 1000
         if answered_at is not None:

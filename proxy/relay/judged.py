@@ -35,6 +35,8 @@ async def serve_judged(
     if verdict.stops:
         await stopper.send(verdict)
         return True
+    if request.stream:
+        exchange.pack_history()
     asker = Asker(exchange, request, referee, ruling.policy, placements)
     answer = await asker.ask(verdict)
     # A stream may last minutes, and a thousand of them must not hold a thousand histories.

@@ -257,3 +257,11 @@ def test_a_stop_does_not_hold_for_another_model_with_the_same_history(plain_agen
     assert plain_agent.ask().action == "stop"
     proxy.model.script = heeding
     assert plain_agent.ask(model="gpt-4.1").action == "nudge"
+
+
+def test_a_long_history_first_seen_in_a_stream_is_stored_whole(plain_agent, proxy):
+    plain_agent.say("Store all of this.")
+    deep_in_a_loop(plain_agent)
+    proxy.model.script = heeding
+    rows = rows_of(proxy, "messages", plain_agent.step(stream=True), at_least=43)
+    assert sorted(row["position"] for row in rows) == list(range(43))

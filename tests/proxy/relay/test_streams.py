@@ -94,7 +94,7 @@ def test_other_dialects_hold_a_forbidden_call_too(proxy, kind):
 def test_a_token_limit_stops_a_conversation(proxy):
     proxy.model.script = lambda asked: Say(calls=[("read", f'{{"page": {len(asked.body)}}}')])
     agent = Agent(proxy.openai(team="thrifty"), tool=lambda call: f"Text of {call.arguments}")
-    assert agent.run().finish_reason == "loop_detected"
+    assert "start a new conversation" in agent.run().message.content
     assert len(proxy.model.asked) == 3  # 15 tokens each
 
 
