@@ -28,12 +28,10 @@ class Thresholds(Struct, frozen=True, kw_only=True):
         }
         counts = {name: count for name, count in asked.items() if count}
         raised = {name: n for name, n in counts.items() if n > detectors[name]["nudge_at"]}
-        if "cycle" in raised:
-            # A patient count takes in every step of a lap, and a literal one each step once a
-            # lap. Even that reaches N as the last lap begins.
-            detectors["no_progress"]["patient"] = False
-            raised["cycle"] += 1
-            detectors["wasted_turns"]["enabled"] = False  # it has no count that matches laps
+        if self.cycle_repeats:
+            # A count of one step reaches N as the last lap begins. These two count every step.
+            raised["cycle"] = self.cycle_repeats + 1
+            detectors["no_progress"]["enabled"] = detectors["wasted_turns"]["enabled"] = False
 
         for name in _OVERLAPPING:
             if name in counts:
@@ -43,6 +41,7 @@ class Thresholds(Struct, frozen=True, kw_only=True):
                     tool["detectors"].pop(name, None)
             elif raised:
                 _move(detectors[name], max(detectors[name]["nudge_at"], *raised.values()))
+                detectors[name]["adaptive"] = False  # or a long run would undercut the count
         if self.consecutive:
             detectors["repeat"] |= {"signature": "call", "window": None}
         if self.no_progress:

@@ -180,7 +180,7 @@ def test_a_missing_or_damaged_file_spoils_no_other(scan):
 
 
 @pytest.mark.parametrize("result", [None, "ok", "Error: locked", "Still running; retry in 5 s"])
-@pytest.mark.parametrize("count", [2, 12])
+@pytest.mark.parametrize("count", [2, 3, 4, 12])
 def test_a_threshold_flag_is_exact_in_both_directions(scan, count, result):
     def first_nudge(tools, *flags):
         return scan(calls(tools, result), "--json", *map(str, flags)).rows[0]["first_nudge"]
