@@ -10,7 +10,7 @@ from proxy.conversations.keys import Keyed, chain
 from proxy.conversations.names import Forks
 from proxy.conversations.resume import Resumer, Start, id_link, reply_link
 from proxy.dialects.protocol import Located, Reply
-from proxy.pacing import Pace
+from proxy.pacing import Pace, sized
 from proxy.store.records import LedgerEntry, StoredMessage
 
 
@@ -48,7 +48,8 @@ class Follower:
         items = None if trail.key == trail.turn_key else len(self._resumer.request.items)
         self._resumer.keep(self.history, items)
         self.head = self.history.trail.key
-        self.messages = _stored(start.history, start.new)[start.stored :]
+        stored = await sized(self._resumer.size, lambda: _stored(start.history, start.new))
+        self.messages = stored[start.stored :]
         self._fork_if_another_run_was_here()
         # The reply may take minutes, and from here on only the end of the history matters.
         self._start, self._resumer.prefixes = Start(self.history, [], start.cached), ()
@@ -112,8 +113,8 @@ class Follower:
                 # Another worker was asked for this turn, and may have acted on it.
                 if n and start.cached and not troubled:
                     troubled = bool(judge.findings(history.state))
-                await pace.breathe()
             history.advance(judge, keyed)
+            await pace.breathe()
         self._apply_reset(history, reset)
         self.findings = judge.findings(history.state)
         return troubled or bool(self.findings or self._ledger.remembered([history.trail.news_key]))
