@@ -163,9 +163,9 @@ masks:
   durations: true
   receipts: true
   harness: true
-  keys: [request_id, req_id, session_id, trace_id, span_id, correlation_id, chunk_id, call_id,
-         idempotency_key, nonce, etag, pid, timestamp, ts, attempt, retry_count, retry_after*,
-         uptime*, elapsed*, took*, duration*, latency*, wall_time*, "*_ms"]
+  keys: [request_id, req_id, session_id, trace_id, trace, traceparent, span_id, correlation_id,
+         chunk_id, call_id, idempotency_key, nonce, etag, pid, timestamp, ts, attempt, retry_count,
+         retry_after*, uptime*, elapsed*, took*, duration*, latency*, wall_time*, "*_ms"]
   # Your own, in RE2 syntax. These apply to arguments too.
   patterns: []
   # Off, because a new id in a call is usually a new target.

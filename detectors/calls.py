@@ -2,7 +2,7 @@
 
 import re
 from fnmatch import fnmatchcase
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import Any
 
 import msgspec
@@ -24,6 +24,7 @@ _DEEPEST = 4
 _NONCES = ("nonce", "idempotency_key")
 _PATH = re.compile(r"(?<![\w./-])[\w./-]*\w\.[A-Za-z]{1,5}\b(?![(.])")
 _SPECIFIC = re.compile(rb"(?<!\S)[^\s\d/@_.-]*+(?:[\d/@_]|[.-]\S)\S*")
+_NAME = re.compile(rb"[A-Za-z_]")
 _SEPARATORS = bytes.maketrans(b"|,;\"'?()\\", b" " * 9)
 _encode = msgspec.json.Encoder(order="sorted").encode
 
@@ -40,7 +41,8 @@ def read_call(call: Call, tool: ToolSettings, masker: Masker, embed: Embedder | 
     arguments = _without(given, tool.ignore_args) if tool.ignore_args else given
     arguments = _without_commentary(arguments, shape, command)
     pairs = [_written(key, value, deed.edits) for key, value in arguments.items()]
-    texts = [utf8(text[:_READ]) for text in _texts(arguments)]
+    asked = _with_terms_sorted(arguments) if deed.looks else arguments
+    texts = [utf8(text[:_READ]) for text in _texts(asked)]
     target = utf8(_target(arguments, command, tool.target_args))
     if shape.paging_keys and not target:  # then it is whatever is being paged through
         written = zip(arguments, pairs, strict=True)
@@ -56,12 +58,13 @@ def read_call(call: Call, tool: ToolSettings, masker: Masker, embed: Embedder | 
         tool=tool.name,
         call=identity,
         target=digest(target) if target else 0,
-        wording=digest(name + _in_any_order(texts)) if rewordable else identity,
+        wording=digest(name + _in_any_order(texts, deed.looks)) if rewordable else identity,
         specifics=digest(name + _specifics(texts)) if rewordable else identity,
         words=sketch(meaningful(words_of(opening)), _MOST_WORDS),
         arguments=sketch(pairs, _MOST_ITEMS) if tool.detectors.similar.equal_arguments else b"",
         vector=embed(opening) if embed else b"",
         exempt=tool.exempt,
+        garbled=call.arguments.startswith('{"') and given.get("input") is call.arguments,
         edits=deed.edits,
         runs=deed.runs,
         overwrites=deed.overwrites,
@@ -136,13 +139,22 @@ def _texts(value: Any) -> list[str]:
     return texts
 
 
-def _in_any_order(texts: list[bytes]) -> bytes:
-    """Words may change places. Numbers and paths may not: 3 4 is not 4 3."""
+def _with_terms_sorted(arguments: dict[str, Any]) -> dict[str, Any]:
+    def are_terms(value: Any) -> bool:
+        short_list = isinstance(value, list) and len(value) <= _MOST_ITEMS
+        return short_list and all(isinstance(item, str) for item in value)
+
+    return {key: sorted(value) if are_terms(value) else value for key, value in arguments.items()}
+
+
+def _in_any_order(texts: list[bytes], looks: bool) -> bytes:
+    """Words may change places, and in a search so may names. Numbers may not: 3 4 is not 4 3."""
     ordered: list[bytes] = []
     for text in texts:
         tokens = text.translate(_SEPARATORS).split()
-        ordered += sorted(filter(bytes.isalpha, tokens))
-        ordered += [token for token in tokens if not token.isalpha()]
+        is_word = _NAME.match if looks or (b"|" in text and b" " not in text) else bytes.isalpha
+        ordered += sorted(filter(is_word, tokens))
+        ordered += filterfalse(is_word, tokens)
         ordered.append(b"\0")
     return b" ".join(ordered)
 

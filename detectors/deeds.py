@@ -13,7 +13,8 @@ from msgspec import Struct
 from detectors.hashing import utf8
 from detectors.patterns import compiled
 
-_COMMAND_KEYS = ("command", "cmd", "commands", "script", "code", "input", "keystrokes")
+_COMMAND_KEYS = ("command", "cmd", "commands", "script", "code", "input", "keystrokes", "chars")
+_TYPED_KEYS = ("command", "cmd", "keystrokes", "chars")
 _LOOKS = {"view", "read", "show", "list", "search", "find", "get", "grep", "glob", "ls", "lookup"}
 _LOOKS |= {"fetch", "query", "retrieve", "think"}
 _EDITS = {"edit", "write", "patch", "replace", "insert", "append"}
@@ -35,6 +36,8 @@ _COMMENTARY = re.compile(
 _ABOUT_COMMENTARY = re.compile(r"think|thought|reason|progress|reflect|report|explain|log")
 # These are the subject of a call that stores them, and commentary beside a command or a read.
 _ASIDES = re.compile(r"description|summary|comment|note|memo|remark|analysis|plan|goal", re.I)
+
+_REMARKS = ("note", "comment", "remark")  # a lookup stores nothing, though it may look for one
 
 _EDITING_COMMAND = compiled(
     r"\b(sed|perl) +(-\w+ +)*-\w*i|\b(cat|echo|printf)\b[^\n|;&]*[^2&\n]>>? *([^&/\s]|/[^d])"
@@ -100,12 +103,16 @@ def _shape(tool: str, verb: str, keys: tuple[str, ...]) -> Shape:
     action, names = {*named, *verbs}, " ".join(keys).lower()
     edits = _LOOKS.isdisjoint(verbs) and bool(action & _EDITS or _NEW_CONTENT.search(names))
     edits = edits and not (named[:1] and named[0] in _LOOKS and not action & _EDITS)
+    edits = edits and "stdin" not in named  # it writes to a process, not to a file
     whole = "content" in names or "file_text" in names
     command_key = next((key for key in _COMMAND_KEYS if key in keys), None)
     about_commentary = _ABOUT_COMMENTARY.search(tool.lower())
+    commentary = [] if about_commentary else list(filter(_COMMENTARY.search, keys))
+    if not edits and action & _LOOKS and action.isdisjoint(("search", "find")):
+        commentary += [key for key in _REMARKS if key in keys and key not in tool.lower()]
     return Shape(
         command_key=command_key,
-        commentary_keys=() if about_commentary else tuple(filter(_COMMENTARY.search, keys)),
+        commentary_keys=tuple(commentary),
         aside_keys=tuple(filter(_ASIDES.search, keys)),
         waiting_keys=tuple(filter(_WAITING_KEY.match, keys)),
         paging_keys=tuple(filter(_PAGING_KEY.fullmatch, keys)),
@@ -128,10 +135,12 @@ def deed_of(shape: Shape, arguments: dict[str, Any], command: str) -> Deed:
         return Deed(edits=True, runs=True, overwrites=bool(_OVERWRITING_COMMAND.search(opening)))
     sleeps = bool(command and _SLEEPS.search(written))
     asks_to_wait = any(arguments[key] and arguments[key] != "0" for key in shape.waiting_keys)
+    # Sending nothing to a terminal is how an agent waits on the process in it.
+    listens = shape.command_key in _TYPED_KEYS and not command and len(arguments) > 1
     return Deed(
         looks=shape.looks or bool(_LOOKING_COMMAND.fullmatch(opening)),
         pauses=shape.only_waits or (sleeps and bool(_ONLY_SLEEPS.fullmatch(opening))),
         idles=len(command) < _SHORT_COMMAND and bool(_DOES_NOTHING.fullmatch(command)),
         may_block=shape.has_time_limit,
-        waits=shape.waits or sleeps or asks_to_wait,
+        waits=shape.waits or sleeps or asks_to_wait or listens,
     )

@@ -26,6 +26,7 @@ _HASHES = (
     r"(?i:\b(pid|seed)[ =:]+\d+)|\bref=s\d+",
     r"\b([a-zA-Z]{1,10}[_-])?[0-9a-f]{8,}\b",
     r"\b[a-z]{1,10}_[0-9A-Za-z]{16,}\b",
+    r"\b0[0-9A-HJKMNP-TV-Z]{25}\b",  # a ULID
 )
 # A hash has both letters and digits, which an RE2 pattern can't ask for.
 _NO_HASH = rb"([a-zA-Z]+[_-])?(\d+|[a-zA-Z]+)"
@@ -44,16 +45,20 @@ _COUNTER = compiled(
 )
 _RECEIPT = compiled(
     r"(?i)\b(sent|delivered|posted|created|submitted|published|queued|accepted|scheduled|placed"
-    r"|booked|filed|opened|recorded|inserted|added|saved|charged|ok|success)\b"
+    r"|booked|filed|opened|recorded|inserted|added|saved|charged|ok|success|issued|refunded|paid"
+    r"|confirmed|registered|stored|written)\b|^https?://\S+\s*$"
 )
 _PROGRESS = compiled(
     r"(?i)\d ?(%|/ ?\d|of \d)|(\b|_)(total|remaining|left|so far|progress|position|count|page"
     r"|cursor|last|next|offset|more|batch|processed)(\b|_)"
 )
 _SERIAL = compiled(
-    r"(?i:(\b|_)(id|seq|sequence|serial|receipt|ref|reference|number|no|confirmation|ticket|order)"
+    r"(?i:(\b|_)(id|seq|sequence|serial|receipt|ref|reference|number|no|confirmation|ticket|order"
+    r"|invoice|booking|transaction|payment)"
     r'\\?"?[:=. ]+\\?"?#?[\w-]*\d[\w-]*)|[a-z]Id\\?": ?\\?"?[\w-]+|#\d+|\b[A-Z]{1,8}-\d+|/\d+\b'
+    r"|#[a-z_-]+\d+|[0-9A-Za-z]{10,}"
 )
+_WORD = re.compile(rb"[A-Za-z]+|\d+")
 _RECEIPT_BYTES = 600
 _CLOCK = compiled(r"(\d{4}-\d\d-\d\d[T ]|\b)\d\d?:\d\d(:\d\d)?|\b1[6-9]\d{8}\b")
 _DAY = 86400
@@ -81,7 +86,9 @@ class Masker:
 
     def receipt(self, text: bytes) -> bytes:
         is_receipt = self._masks.receipts and len(text) < _RECEIPT_BYTES and _RECEIPT.search(text)
-        return blanked(_SERIAL, text) if is_receipt and not _PROGRESS.search(text) else text
+        if not is_receipt or _PROGRESS.search(text):
+            return text
+        return blanked(_SERIAL, text, spare=_WORD)
 
     def arguments(self, texts: list[bytes]) -> list[bytes]:
         """Masks as many of a call's texts as the time for one result allows."""

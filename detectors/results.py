@@ -47,6 +47,8 @@ def read_result(step: Step, message: Message, masker: Masker, seen: bytes) -> tu
     short = len(content) < _SHORT and not message.media
     ending = raw[-800:].partition(b"\n")[2] or raw[-800:] if len(raw) > 800 else raw
     failed = message.failed or _failed(raw[:300], ending, content if short else b"")
+    if step.garbled and wording.CANT_PARSE.search(raw[:300]):
+        failed, masked, middle = True, b"unparsed", 0  # whichever piece of the call it quotes
     if failed or message.role == "user":
         masked = masker.counters(masked)
     text = digest(masked.strip().translate(None, b" \t\r")) ^ middle
@@ -98,11 +100,16 @@ def _ends(text: str) -> tuple[bytes, int]:
 def _masked(raw: bytes, step: Step, masker: Masker) -> bytes:
     masked = masker.text(raw)
     page_of_ids = 2 * len(masked) < len(raw) and _LIST_OF_IDS.search(masked)
-    if page_of_ids or (len(masked) < len(raw) < _SHORT and wording.BARE_HASH.search(raw)):
-        return masker.own(raw)  # these ids are content, not noise
+    if page_of_ids or (len(masked) < len(raw) < _SHORT and _is_the_answer(raw)):
+        return masker.own(raw)  # these are content, not noise
     # A call that says next to nothing, like `send_next`, acts on something new each time.
     has_payload = len(step.words) // 4 >= 2 and not step.looks
     return masker.receipt(masked) if has_payload else masked
+
+
+def _is_the_answer(raw: bytes) -> bool:
+    playhead = wording.PLAYHEAD.search(raw) and not wording.TIME_SPENT.search(raw)
+    return bool(playhead or wording.BARE_HASH.search(raw))
 
 
 def _failed(opening: bytes, ending: bytes, short_content: bytes) -> bool:

@@ -28,6 +28,8 @@ _COMPACTION = compiled(
     r"|condensed|compressed|being continued|(nearly|almost) full)"
     r"|\b(summary|summari[sz]e|recap)( of)? "
     r"(so far|(\w+ ){0,3}(conversation|progress|work|turns)\b)"
+    r"|^\W*(the )?(earlier|older|previous) (turns|messages|context|history) (\w+ ){1,2}"
+    r"(trimmed|truncated|dropped|pruned)"
     r"|^\W*(summary|compaction)[>:\]]"
 )
 _ANNOUNCES = compiled(

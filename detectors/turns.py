@@ -51,6 +51,8 @@ class Step(Struct, frozen=True, array_like=True, gc=False):
     moves: bool = False  # a call made before has come back with something new
     improves: bool = False  # this check has never had so few failures
 
+    garbled: bool = False  # its arguments begin as JSON, but aren't
+
     @property
     def rejected(self) -> bool:
         return self.edits and bool(self.error) and not self.runs

@@ -6,7 +6,7 @@ each sign of progress among them cancels some.
 
 from collections.abc import Iterable, Sequence
 
-from detectors.loops import Loop, same_as
+from detectors.loops import Loop, same_as, since, waiting
 from detectors.names import named
 from detectors.settings import WastedTurns
 from detectors.turns import History, Step, Turn, signature
@@ -18,6 +18,8 @@ ADVICE = (
 
 MISSTEP = 1.0  # a rejected edit, an error met before, a third look
 SECOND_LOOK = 0.5  # going back to something already read
+_DEAD_END = 0.5  # a new call that fails or finds nothing, in a dry spell
+_FIND = 1.0
 _PROGRESS = 1.5
 _LOOKBACK = 64
 
@@ -36,7 +38,8 @@ def _waste(step: Step, past: Sequence[Turn]) -> float:
     if step.rechecks or (step.edits and (step.times == 1 or not step.error)):
         return 0
     if step.times > 1 and step.error:
-        return MISSTEP
+        retries_once = step.times == 2 and any(map(step.repeats, past[-1].steps))
+        return 0 if retries_once else MISSTEP
     if step.times > 2:  # between new things it may be a routine, like going back to a list
         return MISSTEP if past[-1].quiet > 1 else SECOND_LOOK * bool(past[-1].waste)
     if step.error:
@@ -69,11 +72,16 @@ def _stuck(earlier: list[Step]) -> bool:
     return False
 
 
-def detect(history: History, settings: WastedTurns) -> Loop | None:
-    last = history[-1]
+def detect(history: History, settings: WastedTurns) -> list[Loop]:
+    recent = history[-settings.window :]
+    return [loop for loop in (_missteps(recent, settings.patient), _dry_spell(recent)) if loop]
+
+
+def _missteps(recent: History, patient: bool) -> Loop | None:
+    last = recent[-1]
     if not last.waste:
         return None
-    turns, count = _densest(history[-settings.window :], settings.patient)
+    turns, count = _densest(recent, patient)
     calls = {signature(turn, "call") for turn in turns}
     errors = {step.error for turn in turns for step in turn.steps}
     one_error = len(errors - {0}) == len(errors) == 1 and turns[0].number > last.number - len(turns)
@@ -89,7 +97,8 @@ def detect(history: History, settings: WastedTurns) -> Loop | None:
         f"rejected edits, known errors or things already read, last with {named(last.tool)}.",
         advice=ADVICE,
         failing=missteps > 0,
-        stoppable=missteps >= 2 or not settings.patient,
+        waiting=waiting(recent[-last.quiet - 1 :]),
+        stoppable=missteps >= 2 or not patient,
         carried_on_by=same_as(last, "call"),
     )
 
@@ -107,3 +116,47 @@ def _densest(recent: History, patient: bool) -> tuple[list[Turn], float]:
             if count <= 0 or any(step.improves for step in turn.steps):
                 turns, count = [], 0
     return turns, count
+
+
+def _dry_spell(recent: History) -> Loop | None:
+    """Call after call fails or finds nothing, and the agent goes back to one that it has tried.
+
+    Without that return it is a healthy sweep. A retry on the spot is no return, and neither is
+    a routine check, which has come round more than once.
+    """
+    last = recent[-1]
+    if last.times != 2 or not _fruitless(last):
+        return None
+    turns: list[Turn] = []
+    count = 0.0
+    for turn in recent:
+        if any(step.changes or step.improves for step in turn.steps):
+            count = 0
+        elif _fruitless(turn):
+            turns.append(turn)
+            count += MISSTEP if turn.times > 1 else _DEAD_END
+        elif any(step.informs for step in turn.steps):
+            count -= _FIND
+        if count <= 0:
+            turns, count = [], 0
+    calls = [signature(turn, "call") for turn in turns]
+    if len(set(calls)) < 3 or calls[-1] not in calls[:-2]:
+        return None
+    return Loop(
+        turns=turns,
+        count=count,
+        tool=last.tool,
+        fingerprint=signature(turns[0], "call_and_result"),
+        reason=f"{len(turns)} of the last {last.number - turns[0].number + 1} turns failed or "
+        f"found nothing, and the agent has gone back to one such call to {named(last.tool)}.",
+        advice=ADVICE,
+        failing=True,
+        waiting=waiting(since(turns[0], recent)),
+        carried_on_by=lambda turn: signature(turn, "call") in calls[:-1],
+    )
+
+
+def _fruitless(turn: Turn) -> bool:
+    return bool(turn.steps) and all(
+        step.setback and not (step.waits or step.rechecks or step.exempt) for step in turn.steps
+    )

@@ -63,6 +63,7 @@ SOUNDS_LIKE_FAILURE = _any_of(
     r"|unknown (tool|command|function)|not a valid|too many requests|rate.limit)",
     r"(^|[a-z] )failed\b($|[^\\\x22':=]|: \D)",
 )
+CANT_PARSE = _any_of(r"\bpars(e|ed|ing)\b|\b(malformed|unterminated|(in|not )valid json)")
 FAILURES_COUNTED = _any_of(
     r"\b[1-9]\d{0,5} (failed|failing|failures?|errors?|problems?)\b", r"(failures|errors)=\d{1,6}"
 )
@@ -93,6 +94,8 @@ SOUNDS_PENDING = _any_of(
     r"\b(status|state|phase)\W{1,6}(is )?(pending|queued|waiting|creating)\b",
     rf"^\W*(\w+\W+){{0,4}}({_BUSY}|pending|queued|waiting)\W*$",
     r"\bnot (yet )?(ready|finished|complete|completed|done)\b|\byet\W*$|awaiting|_pending\b",
+    r"(^|\n)waiting (for|on) |\bslow down\b|\bthrottl(ed\b|ing.?(error|exception))",
+    r"\b(has not|hasn.t) (yet )?(exited|finished|completed|ended)",
     r"\b(done|finished|ready|completed?)\W{1,4}false|\b(running|alive|pending)\W{1,4}true",
 )
 
@@ -107,6 +110,9 @@ NOTHING = _any_of(
 
 # A hash or an address that opens a line, as in a debugger or a log of commits, is the answer.
 BARE_HASH = _any_of(r"^(0x[0-9a-f]{6,}|[0-9a-f]{8,9}|[0-9a-f]{11,40})( |$)", flags="m")
+# "40s of 500s" is a place in a recording, unless it is time spent against a limit.
+PLAYHEAD = _any_of(r"(\d ?s|\d:\d\d)(\.\d+)? ?(of|/) ?\d+(\.\d+)?( ?s\b|:\d\d)")
+TIME_SPENT = _any_of(r"elapsed|wait|time.?out|timed|limit|budget")
 
 DONE = _any_of(
     r"\b(ok|okay|done|success|successful|successfully|succeeded|applied|saved|created|updated"

@@ -121,6 +121,8 @@ HEALTHY = {
     "a polite person with more to do": lambda n: (
         says(f"The {NOUNS[n]} is filed.") + user(f"Thanks! Now the next one, number {n}.")
     ),
+    "a playhead moves": lambda n: turn("encoder", f"Encoded {20 * n}s of 500s"),
+    "a tape runs": lambda n: turn("player", f"At 00:{n:02}:00 / 00:25:00"),
 }
 
 DOUBTFUL = {
@@ -157,6 +159,14 @@ DOUBTFUL = {
     "a person switches a light": lambda n: (
         turn("light", "ok", on=n % 2) + says("Done.") + user(["Light on", "Light off"][n % 2])
     ),
+    "each dead host gets one retry": lambda n: shell(f"ssh {NOUNS[n]}", f"Error: {NOUNS[n]}?") * 2,
+    "empty channels are polled": lambda n: (
+        each(3, lambda i: turn("get_messages", "[]", channel=NOUNS[i])) + shell("sleep 60", "")
+    ),
+    "a rollout is waited for": lambda n: shell("rollout", "Waiting for 2 replicas\nerror: timeout"),
+    "a service says to slow down": lambda n: turn("translate", "ThrottlingException: exceeded"),
+    "nothing is typed": lambda n: turn("terminal", "loading shards", keystrokes="", duration=60),
+    "nothing is written to a process": lambda n: turn("write_stdin", "{}", session=3, chars=""),
 }
 
 SUSPECT = {
@@ -234,6 +244,25 @@ STUCK = {
         f"Call id: call_{n}\nError:\nrefused",
     ),
     "a protocol that we can't read": lambda n: written("DO look north", "You see a wall."),
+    "a receipt has a random id": lambda n: turn(
+        "mail", f"Queued as 4Zq{n}xK{7 * n}WvTb", to="ann", body="Running late"
+    ),
+    "a receipt is a link": lambda n: shell("comment 7 fine", f"https://a.test/7#comment-{n}"),
+    "an invoice is issued again": lambda n: turn("bill", f"Invoice {n} issued.", to="ann", sum=5),
+    "a result has a ULID": lambda n: turn("balance", f"120 (01HX5ZZKBKACTAV9WEVGEMMV{n:02})"),
+    "names in a pattern change places": lambda n: turn(
+        "grep", "a.go:1: x", pattern="|".join(shuffled([f"{w}_id" for w in NOUNS[:5]], n))
+    ),
+    "a list of terms is shuffled": lambda n: turn("find", "a.go", terms=shuffled(NOUNS[:5], n)),
+    "a lookup has a new note": lambda n: turn("get_rain", "4 mm", at="Oslo", note=f"my {NOUNS[n]}"),
+    "an error quotes where a call broke off": lambda n: [
+        Message("assistant", calls=(Call("save", '{"text": "' + " ".join(NOUNS[: n + 1])),)),
+        Message("tool", f"The arguments could not be parsed: ...{NOUNS[n]}"),
+    ],
+    "earlier turns are trimmed": lambda n: (
+        each(3, lambda i: turn("read", source(NOUNS[i]), path=NOUNS[i]))
+        + user(f"Earlier turns were trimmed. Mind the {NOUNS[n]}.")
+    ),
 }
 
 

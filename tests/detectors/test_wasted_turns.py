@@ -1,4 +1,16 @@
-from tests.detectors.transcripts import NOUNS, each, needs, run, shell, source, turn, verdict
+import pytest
+
+from tests.detectors.transcripts import (
+    NOUNS,
+    each,
+    needs,
+    report,
+    run,
+    shell,
+    source,
+    turn,
+    verdict,
+)
 
 
 def flailing(check):
@@ -25,3 +37,30 @@ def test_reading_old_lines_through_new_windows_is_nudged_but_never_stopped():
 
     messages = run(turn("read", "\n".join(lines), path="a.py"), each(40, window))
     assert needs("wasted_turns", messages).verdict == "nudge"
+
+
+def search(n):
+    return turn("search", "No matches", name=NOUNS[n])
+
+
+def test_a_fruitless_search_is_stopped_once_it_keeps_going_back():
+    def astray(n):
+        return search(n) + search(n + 1) + search(n - 14)
+
+    found = report(run(each(14, search), astray(14), astray(16), astray(18)))
+    assert found.first_stop == 20  # the first return drew the warning
+    assert "gone back" in found.reason
+
+
+@pytest.mark.parametrize(
+    "sweep",
+    [
+        each(25, search),
+        each(14, search) + search(3) + each(10, lambda n: search(14 + n)),
+        each(25, lambda n: search(n) * 2),
+        each(25, lambda n: search(n) + turn("list_findings", "[]")),
+    ],
+    ids=["plain", "one name twice", "retries on the spot", "a routine check"],
+)
+def test_a_sweep_that_finds_nothing_is_never_stopped(sweep):
+    assert report(run(sweep)).first_stop is None
