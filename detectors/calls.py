@@ -20,10 +20,12 @@ _READ = 400  # characters of the arguments whose words are compared
 _MOST_WORDS = 16
 _MOST_ITEMS = 200  # of one list or object that are read one by one
 _DEEPEST = 4
+_LONGEST_COMMENTED = 4000
 
 _NONCES = ("nonce", "idempotency_key")
 _PATH = re.compile(r"(?<![\w./-])[\w./-]*\w\.[A-Za-z]{1,5}\b(?![(.])")
 _SPECIFIC = re.compile(rb"(?<!\S)[^\s\d/@_.-]*+(?:[\d/@_]|[.-]\S)\S*")
+_COMMENT = re.compile(r"""^# .*\n?| # [^\n"'#]*$""", re.M)
 _NAME = re.compile(rb"[A-Za-z_]")
 _SEPARATORS = bytes.maketrans(b"|,;\"'?()\\", b" " * 9)
 _encode = msgspec.json.Encoder(order="sorted").encode
@@ -37,11 +39,14 @@ def read_call(call: Call, tool: ToolSettings, masker: Masker, embed: Embedder | 
     given = _parsed(call.arguments)
     shape = shape_of(tool.name, given)
     command = " ".join(_texts(given[shape.command_key])).strip() if shape.command_key else ""
-    deed = deed_of(shape, given, command)
+    code = _without_comments(command, shape)
+    deed = deed_of(shape, given, code)
+    if shape.command_key and code != command and not deed.edits:
+        given, command = given | {shape.command_key: code}, code
     arguments = _without(given, tool.ignore_args) if tool.ignore_args else given
     arguments = _without_commentary(arguments, shape, command)
     pairs = [_written(key, value, deed.edits) for key, value in arguments.items()]
-    asked = _with_terms_sorted(arguments) if deed.looks else arguments
+    asked = list(map(_terms_sorted, arguments.values())) if deed.looks else arguments
     texts = [utf8(text[:_READ]) for text in _texts(asked)]
     target = utf8(_target(arguments, command, tool.target_args))
     if shape.paging_keys and not target:  # then it is whatever is being paged through
@@ -99,6 +104,14 @@ def _without(value: Any, ignored: list[str], depth: int = 0) -> Any:
     }
 
 
+def _without_comments(command: str, shape: Shape) -> str:
+    """Some models think aloud in the comments of each command."""
+    is_code = shape.command_key in ("command", "cmd", "script", "code")
+    if not is_code or "# " not in command or len(command) > _LONGEST_COMMENTED:
+        return command
+    return _COMMENT.sub("", command).strip() or command
+
+
 def _without_commentary(arguments: dict[str, Any], shape: Shape, command: str) -> dict[str, Any]:
     keys = shape.commentary_keys
     # A command of one word may be a tool's verb, like "create", with the rest as its subject.
@@ -139,12 +152,9 @@ def _texts(value: Any) -> list[str]:
     return texts
 
 
-def _with_terms_sorted(arguments: dict[str, Any]) -> dict[str, Any]:
-    def are_terms(value: Any) -> bool:
-        short_list = isinstance(value, list) and len(value) <= _MOST_ITEMS
-        return short_list and all(isinstance(item, str) for item in value)
-
-    return {key: sorted(value) if are_terms(value) else value for key, value in arguments.items()}
+def _terms_sorted(value: Any) -> Any:
+    short_list = isinstance(value, list) and len(value) <= _MOST_ITEMS
+    return sorted(value) if short_list and all(isinstance(item, str) for item in value) else value
 
 
 def _in_any_order(texts: list[bytes], looks: bool) -> bytes:

@@ -50,7 +50,10 @@ _LOOKING_COMMAND = re.compile(
     r"(?!.*(&&|-delete|xargs (rm|sed))).*"
 )
 _SLEEP = r"(\w+\.)?(sleep|Start-Sleep|timeout /t)[ (]+(-\w+ )?\$?[\w.]+\)?"
-_SLEEPS = compiled(rf"\b{_SLEEP}|--(wait|watch)\b|(^|[;&] *)wait\b")
+_SLEEPS = compiled(
+    rf"\b{_SLEEP}|--(wait|watch)\b|(^|[;&] *)wait\b|\btail (--pid|-[fF]\b)"
+    r"|\b(setTimeout|waitForTimeout|wait_for_timeout)\("
+)
 _ONLY_SLEEPS = re.compile(rf"(import time[;\s]+)?{_SLEEP}")
 _DOES_NOTHING = re.compile(
     r"""true|:|(echo|printf)\b[^>|;&$`\n]*|print\(("[^"]*"|'[^']*')\)|#[^\n]*"""

@@ -50,7 +50,7 @@ _RECEIPT = compiled(
 )
 _PROGRESS = compiled(
     r"(?i)\d ?(%|/ ?\d|of \d)|(\b|_)(total|remaining|left|so far|progress|position|count|page"
-    r"|cursor|last|next|offset|more|batch|processed)(\b|_)"
+    r"|cursor|last|next|offset|more|batch|part|chunk|processed)(\b|_)"
 )
 _SERIAL = compiled(
     r"(?i:(\b|_)(id|seq|sequence|serial|receipt|ref|reference|number|no|confirmation|ticket|order"

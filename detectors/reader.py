@@ -63,7 +63,7 @@ class Reader:
             phrases=sketch(talk.phrases(thought), _MOST_PHRASES),
             vector=self._embed_talk(thought) if self._embed_talk and thought else b"",
             announces=not calls and talk.announces(thought),
-            goal=talk.counts_towards(commentary) if calls and len(commentary) < 300 else 0,
+            goal=talk.counts_towards(commentary) if calls and 0 < len(commentary) < 300 else 0,
         )
         return Open(
             turn=turn,

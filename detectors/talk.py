@@ -52,13 +52,17 @@ _NUMBERS |= {"dozen": 12, "thirty": 30, "forty": 40, "fifty": 50, "hundred": 100
 _NUMBER = rf"\b(\d{{1,5}}|{'|'.join(_NUMBERS)})"
 _TIMES = compiled(
     rf"(?i){_NUMBER}(x\b|[ -](\w+ )?(times|calls|runs|attempts|tries|retries|rounds|samples|trials"
-    r"|iterations|repetitions|repeats|copies|pings|readings|measurements)\b)"
+    r"|iterations|repetitions|repeats|copies|pings|readings|measurements|requests|probes"
+    r"|identical|consecutive|sequential)\b)"
 )
 _PLURAL = r"\w{2,}[^\Wsui]s|dice|people|of (them|those|these)"
 _THINGS = compiled(rf"(?i){_NUMBER} (\w+ ){{0,2}}({_PLURAL})\b")
 _SMALL_NUMBER = re.compile(r"(?<![\d.:/#-])[1-5]?\d(?![\d.:/-])", re.ASCII)
 _ENGLISH = set(words_of("the and for with this that it is are to of my you please what how all"))
-_COUNTING = compiled(r"\b\d{1,4} ?(of|/|out of) ?\d{1,4}\b")
+_COUNTING = compiled(
+    r"\b\d{1,4} ?(of|/|out of) ?\d{1,4}\b"
+    r"|\b\d{1,3}[^\d\n-]{1,20}\b\d{1,3} (more|to go|left|remaining)\b"
+)
 
 
 def prompt_key(text: str, masker: Masker) -> int:
@@ -122,12 +126,14 @@ def numbers_asked(text: str) -> tuple[int, int]:
 
 
 def counts_towards(text: str) -> int:
-    """The 12 of "chime 3 of 12", or 0."""
+    """The 12 of "chime 3 of 12" or of "3 done, 9 to go", or 0."""
     match = _COUNTING.search(utf8(text[:READ]))
     if match is None:
         return 0
-    done, goal = map(int, re.findall(rb"\d+", match.group()))
-    return goal if done <= goal else 0
+    done, other = map(int, re.findall(rb"\d+", match.group()))
+    if not match.group()[-1:].isdigit():
+        return done + other
+    return other if done <= other else 0
 
 
 def _number(phrase: bytes) -> int:

@@ -73,6 +73,8 @@ def _stuck(earlier: list[Step]) -> bool:
 
 
 def detect(history: History, settings: WastedTurns) -> list[Loop]:
+    if not history[-1].waste and history[-1].times == 1:
+        return []
     recent = history[-settings.window :]
     return [loop for loop in (_missteps(recent, settings.patient), _dry_spell(recent)) if loop]
 

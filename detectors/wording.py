@@ -89,13 +89,18 @@ SAYS_TO_WAIT = _any_of(
     r"处理中|运行中|进行中|后重试|稍后|処理中|実行中|しばらく|진행 중",
     r"\[(running|pending)\]|\b(process|job|task|command) (is )?running",
 )
+_ROWS = "(rows|records|documents|items|entries|messages|objects|keys)"
+_WORKED_OFF = "deleted|removed|purged|processed|migrated|archived"
 # "Pending" may be the state of an order, so these are trusted only in a short result.
 SOUNDS_PENDING = _any_of(
     r"\b(status|state|phase)\W{1,6}(is )?(pending|queued|waiting|creating)\b",
     rf"^\W*(\w+\W+){{0,4}}({_BUSY}|pending|queued|waiting)\W*$",
     r"\bnot (yet )?(ready|finished|complete|completed|done)\b|\byet\W*$|awaiting|_pending\b",
     r"(^|\n)waiting (for|on) |\bslow down\b|\bthrottl(ed\b|ing.?(error|exception))",
-    r"\b(has not|hasn.t) (yet )?(exited|finished|completed|ended)",
+    r"\b(has not|hasn.t) (yet )?(exited|finished|completed|ended)|\w{3}ing(\.\.\.|…)\s*$",
+    # A batch that was worked off leaves the next one for the same call.
+    rf"\b[1-9]\d+ {_ROWS} (affected|{_WORKED_OFF})|\b({_WORKED_OFF}) [1-9]\d+ {_ROWS}",
+    r"^delete [1-9]\d+$",
     r"\b(done|finished|ready|completed?)\W{1,4}false|\b(running|alive|pending)\W{1,4}true",
 )
 

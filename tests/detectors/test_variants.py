@@ -123,6 +123,7 @@ HEALTHY = {
     ),
     "a playhead moves": lambda n: turn("encoder", f"Encoded {20 * n}s of 500s"),
     "a tape runs": lambda n: turn("player", f"At 00:{n:02}:00 / 00:25:00"),
+    "parts are uploaded": lambda n: turn("upload", f"Stored part #{n}", file="a.iso", to="media"),
 }
 
 DOUBTFUL = {
@@ -167,6 +168,12 @@ DOUBTFUL = {
     "a service says to slow down": lambda n: turn("translate", "ThrottlingException: exceeded"),
     "nothing is typed": lambda n: turn("terminal", "loading shards", keystrokes="", duration=60),
     "nothing is written to a process": lambda n: turn("write_stdin", "{}", session=3, chars=""),
+    "a command blocks on a process": lambda n: shell("timeout 300 tail --pid=88 -f /dev/null", "R"),
+    "a browser waits": lambda n: (
+        turn("js", "undefined", code="await page.waitForTimeout(9000)") + turn("read", "Report")
+    ),
+    "a page is busy": lambda n: turn("read", "Report\nGenerating..."),
+    "rows are purged in batches": lambda n: turn("sql", "500 rows affected", q="delete limit 500"),
 }
 
 SUSPECT = {
@@ -263,6 +270,7 @@ STUCK = {
         each(3, lambda i: turn("read", source(NOUNS[i]), path=NOUNS[i]))
         + user(f"Earlier turns were trimmed. Mind the {NOUNS[n]}.")
     ),
+    "a comment changes": lambda n: shell(f"# Is it the {NOUNS[n]}?\nls build # {n}", "a.o\nb.o"),
 }
 
 
@@ -300,6 +308,8 @@ def test_a_loop_is_nudged_and_then_stopped(name):
         ("Ping it twenty times.", lambda n: shell("ping -c1 db", "1 packet back")),
         ("Start 20 workers.", lambda n: turn("spawn", f'{{"id": "{some_id(n)}"}}')),
         ("Envía 20 peticiones.", lambda n: turn("enviar", "respuesta: hola")),
+        ("I want 20 identical health probes.", lambda n: turn("probe", "healthy")),
+        ("Is it stable?", lambda n: turn("probe", "healthy", say=f"Probe {n + 1}; {19 - n} to go")),
         ("Warm the cache.", lambda n: turn("warm", "hit", say=f"Pass {n + 1}/20.")),
     ],
 )
