@@ -8,7 +8,7 @@ run: $(READY)
 	@$(BIN)/loopfuse serve
 
 test: $(READY)
-	$(BIN)/pytest -q -n 3 --dist loadfile -m "not slow"
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
 
 test-slow: $(READY)
 	$(BIN)/pytest -q -n 2 --dist loadfile -m slow

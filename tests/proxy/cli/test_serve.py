@@ -9,6 +9,8 @@ from tests.harness.agent import Agent, stubborn
 from tests.harness.server import eventually, loopfuse
 from tests.harness.wire import Say
 
+pytestmark = pytest.mark.slow
+
 KEYED_ROUTE = """
 routes:
   - {models: ["*"], url: "%s", api_key_env: PROVIDER_KEY}

@@ -12,6 +12,8 @@ from tests.harness.wire import Say
 from tests.proxy.console.site import CONFIG as TEAMS
 from tests.proxy.console.site import KEYS, bearer, form_token, key_file, text_of
 
+pytestmark = pytest.mark.slow
+
 RULES = [
     {"kind": "regex", "pattern": "rm -rf", "action": "stop"},
     {"kind": "regex", "pattern": "DROP", "action": "stop"},
@@ -57,7 +59,6 @@ def exemption(proxy, agent):
     return api(proxy, "POST", f"/conversations/{agent.steps[-1].conversation}/release")["exemption"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("team", "script", "prod"),
     [
@@ -84,7 +85,6 @@ def test_the_yaml_really_exempts_the_loop(proxy, team, script, prod):
     assert stopped(Agent(exempt)) or prod == "Continue."  # that switches a detector off
 
 
-@pytest.mark.slow
 def test_the_yaml_for_a_rule_drops_that_rule_alone(proxy):
     proxy.model.script = calling(("sql", '{"q": "DROP TABLE t"}'))
     agent = Agent(proxy.openai(team="ruled"))
@@ -180,7 +180,6 @@ def test_policies_follow_their_files_and_a_revoked_key_is_out(proxy):
     assert KEYS["red"] not in proxy.log and ADMIN_TOKEN not in proxy.log
 
 
-@pytest.mark.slow
 def test_without_its_database_the_console_says_so_and_recovers(serve, postgres, tmp_path):
     server = serve(database=postgres.new_database(), env={"LOOPFUSE_SPOOL_DIR": str(tmp_path)})
     with postgres.away():

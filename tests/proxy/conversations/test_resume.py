@@ -18,8 +18,10 @@ from tests.harness.talker import (
 )
 from tests.harness.wire import Say
 
+pytestmark = pytest.mark.slow
 
-@pytest.fixture(scope="module", params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
+
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
 def replicas(request, tmp_path_factory):
     database = None
     if request.param == "postgres":

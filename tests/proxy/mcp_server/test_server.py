@@ -20,6 +20,8 @@ from tests.harness.agent import Agent, stubborn
 from tests.harness.server import ADMIN_TOKEN, LOOPFUSE, loopfuse
 from tests.harness.wire import Say
 
+pytestmark = pytest.mark.slow
+
 CALL = {"tool": "query", "arguments": {"sql": "SELECT 1"}}
 STUCK = CALL | {"result": "Error: locked"}
 SCANNED = analyze([STUCK] * 30)

@@ -19,6 +19,8 @@ from tests.harness.prometheus import total
 from tests.harness.server import eventually
 from tests.harness.wire import Say
 
+pytestmark = pytest.mark.slow
+
 KEY = new_key()
 CONFIG = {
     "keys.yaml": f"keys: [{{team: keyed, sha256: '{key_hash(KEY)}'}}]",
@@ -151,7 +153,6 @@ def test_an_alias_bomb_is_only_a_broken_file(proxy):
     assert status_of(proxy.http, "bomb") == 200
 
 
-@pytest.mark.slow
 def test_the_worst_patterns_that_a_team_may_write_hang_nothing(serve, model):
     """They backtrack, overflow RE2's cache of states, or make finding all matches quadratic."""
     patterns = ["(a+)+c", "a[ab]{999}c", "b[ab]{999}c", "a.*c|a"]
@@ -210,7 +211,6 @@ def project(folder, version, files):
             (folder / top).symlink_to(f"..data/{top}")
 
 
-@pytest.mark.slow
 def test_every_worker_reloads_and_metrics_sum_over_all(serve, tmp_path):
     mounted = tmp_path / "mounted"
     project(mounted, "..1", {"teams/a.yaml": "", "operator.yaml": "require_key: false"})
@@ -239,7 +239,6 @@ def test_every_worker_reloads_and_metrics_sum_over_all(serve, tmp_path):
     assert not shared.exists()
 
 
-@pytest.mark.slow
 def test_a_worker_that_dies_while_a_file_is_broken_comes_back_with_the_last_good(serve):
     server = serve("--workers", 2, config={"teams/a.yaml": "require_key: true"})
     server.save("teams/a.yaml", "require_key: [")

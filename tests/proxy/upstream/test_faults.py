@@ -13,6 +13,8 @@ from tests.harness import wire
 from tests.harness.server import Server, eventually
 from tests.proxy.upstream.raw_server import LAST_CHUNK, STREAM_HEAD, RawServer, chunk, whole
 
+pytestmark = pytest.mark.slow
+
 SAY = wire.Say("A reply that is long enough to come in several pieces.")
 EVENTS = wire.events("chat", SAY, {})
 BEGINNING = b"".join(EVENTS[:3])
@@ -149,7 +151,6 @@ def test_garbage_in_a_well_formed_reply_passes_untouched(setting, stream):
     assert setting.post(stream=stream)[1:] == (garbage, True)
 
 
-@pytest.mark.slow
 def test_a_drip_that_outlasts_the_timeout_arrives_whole(setting):
     stream = b"".join(EVENTS)
 
@@ -183,7 +184,6 @@ def test_a_client_that_leaves_cancels_the_upstream_call(setting, path, sent):
     eventually(lambda: not setting.upstream.open)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("path", [CHAT, UNJUDGED])
 @pytest.mark.parametrize("piece", [b": " + b"x" * 65000 + b"\n\n", b"x" * 65000], ids=["ev", "raw"])
 def test_a_client_that_reads_nothing_holds_the_upstream_back(setting, path, piece):
@@ -237,7 +237,6 @@ def test_no_header_or_absolute_target_chooses_another_host(setting):
         assert place not in repr(sent.headers)
 
 
-@pytest.mark.slow
 def test_hundreds_of_faults_leave_no_socket_or_memory_behind(setting):
     def suffer(times):
         for fault in [reset, close, garble, hang] * times:
