@@ -7,7 +7,6 @@ from fnmatch import translate
 from pathlib import Path
 
 from detectors.judge import Judge
-
 from proxy.teams.policy import Policy
 
 DEFAULT = "default"
