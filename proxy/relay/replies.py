@@ -37,7 +37,8 @@ async def pass_on(exchange: Exchange, answer: Answer, already_read: Sequence[byt
 async def deliver_whole(
     exchange: Exchange, answer: Answer, request: Request, referee: Referee, stopper: Stopper
 ) -> None:
-    chunks, size, limit = [], 0, exchange.limits.max_body_bytes
+    chunks: list[bytes] = []
+    size, limit = 0, exchange.limits.max_body_bytes
     while chunk := await answer.read():
         if not chunks and chunk.isspace() and not referee.near_stop:
             # Some providers keep a slow reply alive with blank lines, or the client would time out.
