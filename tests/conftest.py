@@ -8,6 +8,14 @@ from tests.harness.server import Server
 pytest_plugins = ["tests.harness.postgres"]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def data_folder(tmp_path_factory):
+    """Keeps default databases and spools out of the user's own."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+        yield
+
+
 @pytest.fixture
 def model():
     with ScriptedModel() as scripted:
