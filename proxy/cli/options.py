@@ -1,8 +1,7 @@
 """Flags that several commands share."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -24,15 +23,8 @@ DatabaseOption = Annotated[
         help="sqlite:///PATH or postgresql://... Default: a SQLite file in your data folder.",
     ),
 ]
-
-
-class Override(StrEnum):
-    SHADOW = "shadow"
-    OFF = "off"
-
-
 ModeOption = Annotated[
-    Override | None,
+    Literal["shadow", "off"] | None,
     typer.Option(
         "--mode",
         envvar="LOOPFUSE_MODE",
@@ -40,3 +32,14 @@ ModeOption = Annotated[
         help="Overrides every policy's mode.",
     ),
 ]
+
+
+def upstream_option(variables: str | list[str]) -> Any:
+    """`run` also reads the clients' own variables. For `serve`, those point at itself."""
+    meaning = "The provider's base URL, as clients know it. Default: OpenAI."
+    return typer.Option(envvar=variables, metavar="URL", help=meaning)
+
+
+def anthropic_upstream_option(variables: str | list[str]) -> Any:
+    meaning = "The same for Anthropic's clients, without /v1. Default: Anthropic."
+    return typer.Option(envvar=variables, metavar="URL", help=meaning)

@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from proxy.cli.options import ConfigOption, DatabaseOption, ModeOption
+from proxy.cli.options import (
+    ConfigOption,
+    DatabaseOption,
+    ModeOption,
+    anthropic_upstream_option,
+    upstream_option,
+)
+from proxy.cli.output import counted
 from proxy.errors import SetupError
 
 if TYPE_CHECKING:
@@ -43,10 +50,7 @@ class Summary:
         counts = self.counts
         if not counts["request"]:
             return ["no request came. Does the command honour OPENAI_BASE_URL?"]
-        totals = [
-            f"{counts[name]} {name}{'' if counts[name] == 1 else 's'}"
-            for name in ("request", "nudge", "stop")
-        ]
+        totals = [counted(counts[name], name) for name in ("request", "nudge", "stop")]
         if self.dollars:
             unknown = f" and {counts['unpriced']} of unknown cost" if counts["unpriced"] else ""
             totals.append(f"${self.dollars:.4f}{unknown}")
@@ -57,20 +61,10 @@ class Summary:
 def run(
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
     upstream: Annotated[
-        str | None,
-        typer.Option(
-            envvar=["LOOPFUSE_UPSTREAM", *_OPENAI_VARIABLES],
-            metavar="URL",
-            help="The provider's base URL. Default: OpenAI.",
-        ),
+        str | None, upstream_option(["LOOPFUSE_UPSTREAM", *_OPENAI_VARIABLES])
     ] = None,
     anthropic_upstream: Annotated[
-        str | None,
-        typer.Option(
-            envvar=["LOOPFUSE_ANTHROPIC_UPSTREAM", "ANTHROPIC_BASE_URL"],
-            metavar="URL",
-            help="The same for Anthropic's clients, without /v1. Default: Anthropic.",
-        ),
+        str | None, anthropic_upstream_option(["LOOPFUSE_ANTHROPIC_UPSTREAM", "ANTHROPIC_BASE_URL"])
     ] = None,
     config: ConfigOption = None,
     database: DatabaseOption = None,
@@ -86,7 +80,7 @@ def run(
         anthropic_upstream=anthropic_upstream,
         config=config,
         database=database,
-        mode=mode.value if mode else None,
+        mode=mode,
     )
     listener = server.listen(options.host, 0)
     services = server.checked_services(options, listener)

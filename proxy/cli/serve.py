@@ -5,7 +5,13 @@ from typing import Annotated
 
 import typer
 
-from proxy.cli.options import ConfigOption, DatabaseOption, ModeOption
+from proxy.cli.options import (
+    ConfigOption,
+    DatabaseOption,
+    ModeOption,
+    anthropic_upstream_option,
+    upstream_option,
+)
 
 app = typer.Typer(add_completion=False)
 
@@ -16,21 +22,9 @@ def serve(
     port: Annotated[
         int, typer.Option(envvar="LOOPFUSE_PORT", min=0, max=65535, help="0 takes a free one.")
     ] = 7070,
-    upstream: Annotated[
-        str | None,
-        typer.Option(
-            envvar="LOOPFUSE_UPSTREAM",
-            metavar="URL",
-            help="The provider's base URL, as clients know it. Default: OpenAI.",
-        ),
-    ] = None,
+    upstream: Annotated[str | None, upstream_option("LOOPFUSE_UPSTREAM")] = None,
     anthropic_upstream: Annotated[
-        str | None,
-        typer.Option(
-            envvar="LOOPFUSE_ANTHROPIC_UPSTREAM",
-            metavar="URL",
-            help="The same for Anthropic's clients, without /v1. Default: Anthropic.",
-        ),
+        str | None, anthropic_upstream_option("LOOPFUSE_ANTHROPIC_UPSTREAM")
     ] = None,
     config: ConfigOption = None,
     database: DatabaseOption = None,
@@ -53,7 +47,7 @@ def serve(
         anthropic_upstream=anthropic_upstream,
         config=config,
         database=database,
-        mode=mode.value if mode else None,
+        mode=mode,
         json_logs=json_logs,
     )
     listener = server.listen(host, port)
