@@ -21,8 +21,7 @@ from proxy.store.database import opened
 from proxy.store.events import Event, events
 from proxy.store.queries import Filter, Totals
 
-app = typer.Typer(add_completion=False, help="Read the audit log. Times are in UTC.")
-app.callback(invoke_without_command=True)(output.help_if_bare)
+app = output.command_group("Read the audit log. Times are in UTC.")
 
 Tool = Annotated[str | None, typer.Option(metavar="NAME", help="Only loops of this tool.")]
 Detector = Annotated[str | None, typer.Option(metavar="NAME", help="Only what this one found.")]

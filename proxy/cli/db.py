@@ -4,19 +4,17 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-import typer
 from sqlalchemy import select
 
 from proxy.cli.options import ConfigOption, DatabaseOption
-from proxy.cli.output import counted, help_if_bare
+from proxy.cli.output import command_group, counted
 from proxy.errors import SetupError
 from proxy.store.database import REVISIONS, Database, opened
 from proxy.store.lane import CHORE_PAUSE
 from proxy.store.retention import prune_audit_log, prune_ledger
 from proxy.store.tables import hourly_totals
 
-app = typer.Typer(add_completion=False, help="Look after the database.")
-app.callback(invoke_without_command=True)(help_if_bare)
+app = command_group("Look after the database.")
 
 
 @app.command()
@@ -71,6 +69,6 @@ def _refuse_other_teams(store: Database) -> None:
 def _to_the_end(step: Callable[[], int | None]) -> int:
     deleted = 0
     for count in iter(step, None):
-        deleted += count or 0
+        deleted += count
         time.sleep(CHORE_PAUSE)
     return deleted

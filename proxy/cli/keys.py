@@ -6,17 +6,16 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.table import Table
 
 from proxy.cli.options import ConfigOption
+from proxy.cli.output import command_group, print_table
 from proxy.errors import SetupError
 from proxy.logs import printable
 from proxy.teams import keyring
 from proxy.teams.documents import suggestion
 from proxy.teams.registry import Teams
 
-app = typer.Typer(help="Make, list and revoke team keys.", add_completion=False)
+app = command_group("Make, list and revoke team keys.")
 
 
 @app.command()
@@ -53,13 +52,8 @@ def list_keys(
     if as_json:
         for row in rows:
             print(json.dumps(row))
-    elif rows:
-        table = Table(*rows[0], box=None, pad_edge=False)
-        for row in rows:
-            table.add_row(*(printable(value or "") for value in row.values()))
-        Console(markup=False, emoji=False, highlight=False, width=200).print(table)
     else:
-        print("No keys. `loopfuse keys create TEAM` makes one.")
+        print_table(rows, "No keys. `loopfuse keys create TEAM` makes one.")
 
 
 @app.command()

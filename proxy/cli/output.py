@@ -32,10 +32,16 @@ _GAP = "  "
 _BELOW_IF_NARROW = ("arguments", "reason")
 
 
-def help_if_bare(context: typer.Context) -> None:
-    """The callback of a group of commands."""
-    if context.invoked_subcommand is None:
-        print(context.get_help())
+def command_group(help: str) -> typer.Typer:
+    """Without a subcommand it prints its help, which is no error."""
+    group = typer.Typer(add_completion=False, help=help)
+
+    @group.callback(invoke_without_command=True)
+    def help_if_bare(context: typer.Context) -> None:
+        if context.invoked_subcommand is None:
+            print(context.get_help())
+
+    return group
 
 
 def choose_format(as_json: bool, as_csv: bool) -> Format:
