@@ -15,7 +15,8 @@ from proxy.dialects.protocol import Dialect, Unreadable
 from proxy.errors import Refusal
 from proxy.transcripts import langchain
 
-_ANSWERING = ("user", "tool", "function")
+_RESULT_ROLES = ("tool", "function")
+_ANSWERING = ("user", *_RESULT_ROLES)
 _ROLES = ("system", "developer", "assistant", *_ANSWERING)
 _CONTENT_KEYS = ("content", "tool_calls", "function_call", "refusal", "audio")
 _RESPONSES_ITEMS = ("message", "reasoning", "item_reference", "compaction")
@@ -76,7 +77,7 @@ class Reader:
         if "role" not in item or _is_step_with_role(item):
             return RESPONSES if _is_responses_item(item) else "step"
         _check_message(item)
-        if item.get("tool_calls") or item.get("function_call") or item["role"] in _ANSWERING[1:]:
+        if item.get("tool_calls") or item.get("function_call") or item["role"] in _RESULT_ROLES:
             return CHAT
         content = item.get("content")
         kinds = [_kind(part) for part in content] if isinstance(content, list) else []
@@ -94,11 +95,8 @@ class Reader:
 
 def _without_envelope(item: dict[str, Any]) -> dict[str, Any]:
     """The message in a completion, in one of its choices, or in a log line."""
-    if (
-        isinstance(choices := item.get("choices"), list)
-        and choices
-        and isinstance(choices[0], dict)
-    ):
+    choices = item.get("choices")
+    if isinstance(choices, list) and choices and isinstance(choices[0], dict):
         item = choices[0]
     inner = item.get("message")
     return inner if isinstance(inner, dict) and "role" in inner else item
@@ -113,9 +111,9 @@ def _is_responses_item(item: dict[str, Any]) -> bool:
         return any(key in item for key in ("summary", "id", "encrypted_content"))
     if kind.startswith("mcp_") or kind.endswith("_output"):
         return "id" in item or "call_id" in item
-    if kind in ("function_call", "custom_tool_call", "tool_call"):
-        return kind != "tool_call" and "call_id" in item and not {"output", "result"} & set(item)
-    return kind.endswith("_call") and "name" not in item
+    if kind in ("function_call", "custom_tool_call"):
+        return "call_id" in item and not {"output", "result"} & set(item)
+    return kind != "tool_call" and kind.endswith("_call") and "name" not in item
 
 
 def _is_step_with_role(item: dict[str, Any]) -> bool:
