@@ -19,6 +19,7 @@ from proxy.logs import printable
 from proxy.store import queries
 from proxy.store.database import opened
 from proxy.store.events import Event, events
+from proxy.store.ledger_rows import Kept, read_entries
 from proxy.store.queries import Filter, Totals
 
 app = output.command_group("Read the audit log. Times are in UTC.")
@@ -90,11 +91,12 @@ def show(
     as_json: JsonOption = False,
     as_csv: CsvOption = False,
 ) -> None:
-    """Show one conversation: its turns, nudges and stops."""
+    """Show one conversation: its turns, nudges, stops and releases."""
     only = _filter(team, since, until, tool, detector)
     form = output.choose_format(as_json, as_csv)
     with _connected(database) as connection:
         found = queries.conversation(connection, conversation_id, team)
+        ledger = read_entries(connection, [conversation_id]) if found else []
     if found is None:
         whose = f" of team {team!r}" if team else ""
         raise SetupError(
@@ -111,10 +113,8 @@ def show(
         output.print_table([_summary_row(found.summary._asdict())])
         print()
         output.print_table(map(_event_row, happened), "No messages.")
-        for action in found.actions:
-            if action.kind == "stop":
-                done = "Would have stopped" if action.shadow else "Stopped"
-                print(printable(f"{done} at turn {action.turn} ({action.rung}): {action.reason}"))
+        for _, line in sorted(_stops_and_what_lifted_them(found, ledger)):
+            print(printable(line))
 
 
 @app.command()
@@ -202,6 +202,25 @@ def _matches(event: Event, only: Filter) -> bool:
         and (only.since is None or event.created_at >= only.since)
         and (only.until is None or event.created_at < only.until)
     )
+
+
+def _stops_and_what_lifted_them(
+    found: queries.Conversation, ledger: list[Kept]
+) -> Iterator[tuple[float, str]]:
+    """Each line with its time. A release leaves a row of feedback, a reset only a ledger entry."""
+    for stop in (action for action in found.actions if action.kind == "stop"):
+        done = "Would have stopped" if stop.shadow else "Stopped"
+        line = f"{done} at turn {stop.turn} ({stop.rung}): {stop.reason}"
+        yield stop.created_at.timestamp(), line
+    for release in found.feedback:
+        line = f"Released at turn {release.turn} by {release.author}"
+        yield (
+            release.created_at.timestamp(),
+            f"{line}: {release.note}" if release.note else f"{line}.",
+        )
+    for kept in ledger:
+        if kept.entry.kind == "reset":
+            yield kept.written_at, f"Reset at turn {kept.entry.turn}."
 
 
 def _blocked_row(row: Record) -> Record:

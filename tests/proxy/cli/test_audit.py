@@ -6,8 +6,9 @@ import time
 import pytest
 
 from proxy.errors import SetupError
+from tests.harness.agent import Agent, stubborn
 from tests.harness.records import agent, finding, nudge, record, run, stop, store
-from tests.harness.server import loopfuse
+from tests.harness.server import ADMIN_TOKEN, loopfuse
 
 HOSTILE = "=cmd|' /C calc'!A0 \x1b[2J\x9b\u202e[bold]x[/bold]\nsecond line"
 
@@ -102,6 +103,22 @@ def test_show(audit):
         io.StringIO(audit("show", "looping", "--csv", "--detector", "repeat").out)
     )
     assert [row["event"] for row in only] == ["nudge", "stop", "blocked"]
+
+
+@pytest.mark.slow
+def test_show_says_what_lifted_a_stop(serve, model):
+    model.script = stubborn
+    server = serve()
+    name = Agent(server.openai()).run().conversation
+    [stopped] = server.rows("SELECT turn FROM actions WHERE kind = 'stop'", at_least=1)
+    headers = {"authorization": f"Bearer {ADMIN_TOKEN}"}
+    for deed, body in (("release", {"note": "It polls."}), ("reset", None)):
+        path = f"/admin/api/conversations/{name}/{deed}"
+        server.http.post(path, headers=headers, json=body).raise_for_status()
+    shown = loopfuse("audit", "show", name, "--database", server.database).stdout.splitlines()
+    at = f"at turn {stopped['turn']}"
+    assert shown[-3].startswith(f"Stopped {at} ")
+    assert shown[-2:] == [f"Released {at} by operator: It polls.", f"Reset {at}."]
 
 
 def test_stats(audit):
