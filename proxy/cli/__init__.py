@@ -1,5 +1,6 @@
 """The `loopfuse` command. Each subcommand is a module here that exposes a typer `app`."""
 
+import io
 import sys
 from importlib import import_module
 from importlib.metadata import version
@@ -37,6 +38,8 @@ def loopfuse(
     show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """Notices when an LLM agent is stuck, nudges it, stops it and keeps the record."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # whose encoding may lack some letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     if show_version:
         print(version("loopfuse"))
         raise typer.Exit

@@ -48,7 +48,7 @@ def check(
         return
     file = path if path and path.is_file() else None
     folder = config if file else path or config
-    if file and file.stem in ("operator", "keys", "upstreams"):  # no policies; they need the rest
+    if file and not _is_a_policy(file):  # it can only be checked with the rest
         folder, file = file.parent, None
     try:
         if team or model:
@@ -66,6 +66,11 @@ def check(
     except BadDocument as error:
         print(*map(printable, error.problems), sep="\n", file=sys.stderr)
         raise typer.Exit(BAD_INPUT) from None
+
+
+def _is_a_policy(file: Path) -> bool:
+    in_teams = file.absolute().parent.name == TEAMS
+    return in_teams or file.stem not in ("operator", "keys", "upstreams")
 
 
 def _check_folder(folder: Path) -> None:

@@ -47,10 +47,6 @@ def command_group(help: str) -> typer.Typer:
 def choose_format(as_json: bool, as_csv: bool) -> Format:
     if as_json and as_csv:
         raise SetupError("give --json or --csv, not both")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-        if as_csv:
-            sys.stdout.reconfigure(encoding="utf-8", newline="")
     return "json" if as_json else "csv" if as_csv else "table"
 
 
@@ -68,6 +64,8 @@ def print_json_rows(rows: Iterable[Record]) -> None:
 
 
 def print_csv(columns: Sequence[str], rows: Iterable[Record]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
     writer = csv.writer(sys.stdout)
     writer.writerow(columns)
     writer.writerows([_csv_cell(row[column]) for column in columns] for row in rows)

@@ -2,32 +2,15 @@
 
 import json
 import re
-import sys
 
 import jsonschema
 import pytest
 import yaml
 
-from proxy.cli import main
 from proxy.packaged import CONFIG
 from proxy.teams.registry import Teams
 from tests.harness.config import ConfigFolder, refusal
 from tests.harness.server import loopfuse
-
-
-@pytest.fixture
-def run(capsys, monkeypatch, tmp_path):
-    """Gives the exit status, the output and the errors."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("LOOPFUSE_CONFIG", raising=False)
-
-    def command(line):
-        monkeypatch.setattr(sys, "argv", ["loopfuse", *line.split()])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code or 0, *capsys.readouterr()
-
-    return command
 
 
 @pytest.fixture
@@ -77,6 +60,12 @@ def test_check_takes_a_single_file(run, folder):
     assert (status, err.partition(": ")[0]) == (2, "c/teams/search.yaml:2")
 
 
+@pytest.mark.parametrize("team", ["operator", "keys", "upstreams"])
+def test_a_team_may_be_named_like_another_kind_of_file(run, folder, team):
+    folder.save({f"teams/{team}.yaml": "mode: shadow"})
+    assert "is a valid policy" in run(f"check c/teams/{team}.yaml")[1]
+
+
 def test_check_warns_of_what_has_no_effect(run, folder):
     run("keys create search --config c")
     hook = "webhooks: [{url: 'http://127.0.0.1/', secret_env: PATH, teams: [serch]}]"
@@ -91,10 +80,8 @@ def test_check_warns_of_what_has_no_effect(run, folder):
 def test_check_prints_the_effective_policy(run, folder):
     out = run("check c --team search")[1]
     assert out.startswith(f"# version {folder.teams().get('search').for_model(None).version}\n")
-    assert (yaml.safe_load(out)["mode"], yaml.safe_load(out)["audit"]["keep_days"]) == (
-        "shadow",
-        30,
-    )
+    policy = yaml.safe_load(out)
+    assert (policy["mode"], policy["audit"]["keep_days"]) == ("shadow", 30)
     assert yaml.safe_load(run("check c --team search --model o4-mini")[1])["mode"] == "off"
 
 
@@ -120,6 +107,12 @@ def test_the_schemas_judge_files_as_the_server_does(run, flag, text, valid):
     assert jsonschema.Draft202012Validator(schema).is_valid(yaml.safe_load(text)) == valid
 
 
+@pytest.mark.parametrize("group", ["audit", "db", "keys"])
+def test_a_group_alone_prints_its_help(run, group):
+    status, out, _ = run(group)
+    assert status == 0 and f"loopfuse {group}" in out
+
+
 def test_a_key_s_life(run, folder):
     status, out, _ = run("keys create search --name ci --config c")
     key = out.strip()
@@ -131,6 +124,12 @@ def test_a_key_s_life(run, folder):
     assert run(f"keys revoke {listed['id']} --config c")[0] == 0
     assert folder.teams().by_key(key) is None
     assert json.loads(run("keys list --json --config c")[1])["revoked"]
+
+
+def test_a_letter_that_the_terminal_lacks_is_spelled_out(run, folder):
+    run("keys create search --name Zoë --config c")
+    listed = loopfuse("keys", "list", "--config", "c", env={"PYTHONIOENCODING": "ascii"})
+    assert (listed.returncode, r"Zo\xeb" in listed.stdout) == (0, True)
 
 
 @pytest.mark.parametrize("team", ["search", "default"])
