@@ -5,8 +5,9 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import IO, Annotated, Any, Literal
 
 import typer
 
@@ -16,24 +17,22 @@ from detectors.settings import MOST_TURNS
 from proxy.cli import BAD_INPUT
 from proxy.cli.options import ConfigOption
 from proxy.cli.policy import PolicyOption, chosen_policy
+from proxy.cli.scan_report import Printer, Progress
 from proxy.errors import SetupError
 from proxy.logs import printable
 from proxy.transcripts.files import transcripts_under
-from proxy.transcripts.report import Printer, Progress
 from proxy.transcripts.scanner import Scanned, Scanner
 from proxy.transcripts.thresholds import Thresholds
 from proxy.transcripts.values import BadLine
 
 LOOP_FOUND = 1
 _MOST_FAULTS_SHOWN = 100
-_MOST = MOST_TURNS // 2
 
 app = typer.Typer(add_completion=False)
 
 
-def _count(help: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(min=2, max=_MOST, metavar="N", help=help)
-    return option
+def _count(help: str) -> Any:
+    return typer.Option(min=2, max=MOST_TURNS // 2, metavar="N", help=help)
 
 
 @app.command()
@@ -75,7 +74,7 @@ def scan(
     )
     judge = Judge(thresholds.over(chosen_policy(config, policy, model)))
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+        sys.stdout.reconfigure(line_buffering=True)
 
     names = [name for given in files or ["-"] for name in _expanded(given)]
     progress = Progress(len(names), wanted=not quiet)
@@ -125,12 +124,14 @@ def _results(
         progress.file += 1
         name = "<stdin>" if given == "-" else given
         try:
-            source = sys.stdin.buffer if given == "-" else Path(given).open("rb")  # noqa: SIM115
+            with _opened(given) as source:
+                yield from ((name, result) for result in scanner.scan(name, source))
         except OSError as error:
             yield name, BadLine(None, error.strerror or str(error))
-            continue
-        with source:
-            yield from ((name, result) for result in scanner.scan(name, source))
+
+
+def _opened(name: str) -> AbstractContextManager[IO[bytes]]:
+    return nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb")
 
 
 def _graph(judge: Judge, scanned: Scanned) -> str:

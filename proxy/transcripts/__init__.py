@@ -5,7 +5,6 @@ values     text to JSON values, with line numbers
 runs       values to runs
 shapes     a run's items to messages, by way of the dialects, `langchain` or `detectors.bare`
 scanner    runs to verdicts
-report     verdicts to a terminal
 thresholds what the flags of `loopfuse scan` do to a policy
 """
 

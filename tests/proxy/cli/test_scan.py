@@ -10,7 +10,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from proxy.cli import main
 from tests.harness.server import LOOPFUSE, clean_env, loopfuse
 
 STUCK = {"tool": "query", "args": {"sql": "SELECT 1"}, "result": "Error: locked"}
@@ -29,23 +28,18 @@ def calls(tools, result=None):
 
 
 @pytest.fixture
-def scan(tmp_path, monkeypatch, capsys):
-    """Runs the command in this process, on a file `runs.jsonl` with the given text."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("LOOPFUSE_CONFIG", raising=False)
+def scan(run, monkeypatch):
+    """Scans the given text, which is both in `runs.jsonl` and on standard input."""
 
-    def run(text, *flags, files=("runs.jsonl",)):
+    def command(text, *flags, files=("runs.jsonl",)):
         data = text.encode() if isinstance(text, str) else text
         Path("runs.jsonl").write_bytes(data)
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
-        monkeypatch.setattr(sys, "argv", ["loopfuse", "scan", *files, *flags])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        out, err = capsys.readouterr()
+        code, out, err = run("scan", *files, *flags)
         rows = [json.loads(line) for line in out.splitlines()] if "--json" in flags else None
-        return SimpleNamespace(code=ended.value.code, out=out, err=err, rows=rows)
+        return SimpleNamespace(code=code, out=out, err=err, rows=rows)
 
-    return run
+    return command
 
 
 def verdicts(result):
@@ -120,6 +114,12 @@ def test_interleaved_conversations_never_add_up(scan):
 @pytest.mark.parametrize("files", [(), ("-",)])
 def test_standard_input(scan, files):
     assert verdicts(scan(jsonl(*LOOP), "--json", files=files)) == [("<stdin>:1", "stop")]
+
+
+def test_standard_input_given_twice_is_empty_the_second_time(scan):
+    result = scan(jsonl(*LOOP), "--json", files=("-", "-"))
+    assert (result.code, verdicts(result)) == (2, [("<stdin>:1", "stop")])
+    assert "<stdin>: no turn found" in result.err
 
 
 def test_a_folder(scan):

@@ -60,15 +60,12 @@ class Printer:
         self._line()
 
     def summary(self, verdicts: Counter[str], turns: int, faults: int) -> None:
-        parts = []
-        if verdicts:
-            names = {"stop": "stopped", "nudge": "only nudged", "pass": "clean"}
-            counts = (f"{verdicts[key]:,} {name}" for key, name in names.items() if verdicts[key])
-            runs = counted(verdicts.total(), "run")
-            parts.append(f"{runs}, {counted(turns, 'turn')}: {', '.join(counts)}.")
+        names = {"stop": "stopped", "nudge": "only nudged", "pass": "clean"}
+        counts = (f"{verdicts[key]:,} {name}" for key, name in names.items() if verdicts[key])
+        line = f"{counted(verdicts.total(), 'run')}, {counted(turns, 'turn')}: {', '.join(counts)}."
         if faults:
-            parts.append(f"The scan is incomplete: {counted(faults, 'fault')} in the input.")
-        self._line((" ".join(parts), ""))
+            line += f" The scan is incomplete: {counted(faults, 'fault')} in the input."
+        self._line((line, ""))
 
     def _line(self, *parts: tuple[str, str]) -> None:
         self._console.print(Text.assemble(*((printable(text), style) for text, style in parts)))
