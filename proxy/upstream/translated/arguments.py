@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
+from proxy.dialects.decoding import objects
+from proxy.dialects.responses.turns import is_reference
 from proxy.errors import Refusal
 from proxy.upstream.route_file import Route
 
@@ -89,7 +91,7 @@ def _check_history(route: Route, body: dict[str, Any]) -> None:
     if route.provider in _KEEP_HISTORY and not bridged:
         return
     used = [name for name in ("previous_response_id", "conversation") if body.get(name)]
-    if isinstance(body["input"], list) and any(map(_is_reference, body["input"])):
+    if any(map(is_reference, objects(body["input"]))):
         used.append("item_reference")
     if used:
         raise _refused(
@@ -97,13 +99,6 @@ def _check_history(route: Route, body: dict[str, Any]) -> None:
             f"This model's provider ({route.provider}) keeps no history, so \"{used[0]}\" can't be "
             'used. Send the whole conversation in "input"; most clients do with "store": false.',
         )
-
-
-def _is_reference(item: object) -> bool:
-    return isinstance(item, dict) and (
-        item.get("type") == "item_reference"
-        or ("id" in item and not item.get("type") and "role" not in item)
-    )
 
 
 def _check_nested(route: Route, pending: list[Any]) -> None:

@@ -1,13 +1,13 @@
 """A provider that litellm translates for."""
 
 import asyncio
-import json
 from collections.abc import AsyncGenerator
 from copy import deepcopy
 from typing import NamedTuple
 
 from proxy.dialects import CHAT, MESSAGES, RESPONSES
 from proxy.dialects.decoding import fields, load
+from proxy.dialects.messages.request import THREAD_NOT_FOUND
 from proxy.errors import Refusal
 from proxy.upstream.address import ANTHROPIC, OPENAI
 from proxy.upstream.credentials import check_inference
@@ -108,7 +108,7 @@ class Provider:
                 yield self._answer_for(error, dialect)
                 return
             yield _Part(replies.error_event(dialect, self._last_words(error, dialect)))
-            raise Broken("The provider's reply broke off before its end.") from None
+            raise Broken(replies.CUT_SHORT) from None
 
     def _answer_for(self, error: Exception, dialect: str) -> _Part:
         if isinstance(error, Broken):
@@ -166,6 +166,4 @@ def _whole(status: int, body: bytes, headers: Headers) -> _Part:
 def _no_such_thread() -> _Part:
     """Anthropic's own answer for a lost thread, on which its SDKs send the whole history."""
     message = "No thread is kept for this model. Send the whole conversation."
-    body = json.loads(MESSAGES.error(404, "thread_not_found", message))
-    body["error"]["details"] = {"error_code": "thread_not_found"}
-    return _whole(404, json.dumps(body).encode(), [])
+    return _whole(404, MESSAGES.error(404, THREAD_NOT_FOUND, message), [])

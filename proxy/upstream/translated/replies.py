@@ -4,16 +4,15 @@ import json
 from collections.abc import AsyncIterator
 from typing import Any
 
-from proxy.dialects.sse import Splitter
+from proxy.dialects.decoding import Json
+from proxy.dialects.sse import Splitter, data_of
 from proxy.upstream.protocol import Broken
 from proxy.upstream.translated.library import Call
 
 _LONGEST_EVENT = 64 * 1024 * 1024
 _OPENINGS = ("message_start", "response.created", "response.in_progress")
 _ENDINGS = ("message_stop", "response.completed", "response.incomplete", "response.failed")
-_CUT_SHORT = "The provider's reply broke off before its end."
-
-Json = dict[str, Any]
+CUT_SHORT = "The provider's reply broke off before its end."
 
 
 class ErrorEvent(Exception):
@@ -32,7 +31,7 @@ async def events(dialect: str, call: Call) -> AsyncIterator[bytes]:
         if call.failure or event.get("type") == "error":
             raise call.failure or ErrorEvent(json.dumps(event))
         if call.cut_short:
-            raise Broken(_CUT_SHORT)
+            raise Broken(CUT_SHORT)
         if dialect == "chat":
             ended = ended or any(choice["finish_reason"] for choice in _choices(event))
             if _without_made_up_usage(dialect, event).get("usage") or event["choices"]:
@@ -45,7 +44,7 @@ async def events(dialect: str, call: Call) -> AsyncIterator[bytes]:
                 yield opening
                 opening = b""
     if not ended:
-        raise call.failure or Broken(_CUT_SHORT)
+        raise call.failure or Broken(CUT_SHORT)
     if dialect == "chat":
         yield b"data: [DONE]\n\n"
 
@@ -66,8 +65,7 @@ async def _parsed(stream: Any) -> AsyncIterator[Json]:
             yield _plain(item)
             continue
         for event in splitter.feed(item.encode() if isinstance(item, str) else item):
-            lines = [line[5:] for line in event.splitlines() if line.startswith(b"data:")]
-            if (data := b"\n".join(lines).strip()).startswith(b"{"):
+            if (data := data_of(event).strip()).startswith(b"{"):
                 yield json.loads(data)
 
 
