@@ -22,7 +22,7 @@ class Asked:
 
     request: web.BaseRequest
     body: bytes
-    sent: bytes = b""  # the body of the reply
+    sent: bytearray = field(default_factory=bytearray)  # the body of the reply
     cancelled: threading.Event = field(default_factory=threading.Event)
 
     @cached_property
@@ -107,7 +107,7 @@ class ScriptedModel:
                 return answer
             if asked.json.get("stream"):
                 return await asked.stream(wire.events(asked.dialect, answer, asked.json))
-            asked.sent = wire.render(asked.dialect, answer, asked.json)
+            asked.sent += wire.render(asked.dialect, answer, asked.json)
             return web.Response(body=asked.sent, content_type="application/json")
         except (asyncio.CancelledError, ConnectionError):
             asked.cancelled.set()

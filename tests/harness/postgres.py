@@ -35,9 +35,8 @@ def find_binaries():
 
 
 class Postgres:
-    def __init__(self, binaries, *, durable=False):
+    def __init__(self, binaries):
         self._binaries = binaries
-        self._durable = durable
         self._names = itertools.count()
         self._folder = Path(tempfile.mkdtemp(prefix="loopfuse-postgres-"))
         self._as_user = {}
@@ -60,7 +59,7 @@ class Postgres:
             "port": self.port,
             "listen_addresses": "127.0.0.1",
             "unix_socket_directories": "",
-            "fsync": self._durable,
+            "fsync": False,
             "timezone": "Asia/Tokyo",  # nothing may rely on the server's being UTC
         }
         self._server = self._run("postgres", *(f"--{k}={v}" for k, v in settings.items()))

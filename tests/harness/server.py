@@ -11,6 +11,8 @@ import httpx
 import openai
 import sqlalchemy
 
+from tests.harness.prometheus import total
+
 LOOPFUSE = str(Path(sys.executable).with_name("loopfuse"))
 ADMIN_TOKEN = "admin-token-for-tests"
 
@@ -110,6 +112,9 @@ class Server:
         url = f"{self.origin}/t/{team}/v1" if team else self.url
         usual = {"base_url": url, "api_key": "sk-test", "max_retries": 0}
         return kind(**usual | {"http_client": http_client(kind)} | options)
+
+    def counted(self, event):
+        return total(self.http.get("/metrics").text, "loopfuse_events_total", event=event)
 
     def rows(self, sql, at_least=0, **parameters):
         """As dicts. Rows are written in batches, so it waits for `at_least` of them."""

@@ -81,7 +81,10 @@ class ReferringTalker(ResponsesTalker):
 class MessagesTalker(Talker):
     def _client(self, server, team):
         url = f"{server.origin}/t/{team}" if team else server.origin
-        return anthropic.Anthropic(base_url=url, api_key="sk-ant-test", max_retries=0)
+        http = anthropic.DefaultHttpxClient(verify=False, trust_env=False)
+        return anthropic.Anthropic(
+            base_url=url, api_key="sk-ant-test", max_retries=0, http_client=http
+        )
 
     def _ask(self, client):
         options = {"model": "claude-x", "max_tokens": 99, "messages": self.history} | self.options
