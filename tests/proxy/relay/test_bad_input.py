@@ -5,14 +5,32 @@ import random
 import socket
 import time
 
+import brotli
 import pytest
+import zstandard
 from aiohttp import web
 
+from tests.harness.agent import Agent, stubborn
 from tests.harness.wire import Say
 
 CHAT = "/v1/chat/completions"
 HELLO = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
 MIB = 1024 * 1024
+CONFIG = {"teams/shadow.yaml": "mode: shadow", "teams/off.yaml": "mode: off"}
+QUICK_COMPRESSORS = {
+    "gzip": lambda data: gzip.compress(data, 1),
+    "br": lambda data: brotli.compress(data, quality=1),
+    "zstd": zstandard.compress,
+}
+PATHOLOGICAL = {
+    "one word": "a" * 2_000_000,
+    "all to be masked": "1s 0x1234567 " * 150_000,
+    "open brackets": "[" * 2_000_000,
+    "open quotes": "{'a" * 600_000,
+    "open tags": "<a>" * 600_000,
+    "fences": "```\n" * 500_000,
+    "spaces": "Error:" + " " * 2_000_000,
+}
 
 
 def error_of(response):
@@ -39,14 +57,17 @@ def test_a_corrupt_compressed_body_is_a_400(proxy):
 
 
 def test_a_body_over_64_mib_is_refused_unread(proxy):
-    with socket.create_connection(("127.0.0.1", proxy.port)) as client:
+    with socket.create_connection(("127.0.0.1", proxy.port), timeout=10) as client:
         client.sendall(f"POST {CHAT} HTTP/1.1\r\ncontent-length: {64 * MIB + 1}\r\n\r\n".encode())
         assert client.recv(100).startswith(b"HTTP/1.1 413")
 
 
-def test_the_size_is_counted_after_decompression(proxy):
-    bomb = gzip.compress(b" " * (65 * MIB), 1)
-    response = proxy.http.post(CHAT, content=bomb, headers={"content-encoding": "gzip"})
+@pytest.mark.parametrize("encoding", QUICK_COMPRESSORS)
+def test_the_size_is_counted_after_decompression(proxy, encoding):
+    bomb = QUICK_COMPRESSORS[encoding](b" " * (65 * MIB))
+    response = proxy.http.post(
+        CHAT, content=bomb, headers={"content-encoding": encoding}, timeout=10
+    )
     assert error_of(response) == (413, "request_too_large")
 
 
@@ -54,7 +75,23 @@ def test_the_size_is_counted_after_decompression(proxy):
 def test_nesting_deeper_than_200_is_a_400(proxy, depth, status):
     proxy.model.script = lambda asked: Say("Hi")
     body = '{"messages": [], "x": ' + "[" * depth + "]" * depth + "}"
-    assert proxy.http.post(CHAT, content=body).status_code == status
+    assert proxy.http.post(CHAT, content=body, timeout=10).status_code == status
+
+
+@pytest.mark.parametrize("team", ["shadow", "off"])
+@pytest.mark.parametrize("body", [b"{", b"[" * 201 + b"]" * 201], ids=["malformed", "deep"])
+def test_a_team_that_does_not_enforce_leaves_a_bad_body_to_the_upstream(proxy, team, body):
+    proxy.model.script = lambda asked: web.Response(body=b"theirs", status=422)
+    assert proxy.http.post(f"/t/{team}{CHAT}", content=body).content == b"theirs"
+    assert [asked.body for asked in proxy.model.asked] == [body]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", PATHOLOGICAL)
+def test_a_loop_on_pathological_tool_output_hangs_nothing_and_is_stopped(proxy, kind):
+    proxy.model.script = stubborn
+    agent = Agent(proxy.openai(timeout=10), tool=lambda call: PATHOLOGICAL[kind])
+    assert agent.run().action == "stop"
 
 
 def test_a_30_mb_request_with_images_passes(proxy):
@@ -71,14 +108,14 @@ def test_a_30_mb_request_with_images_passes(proxy):
 def test_the_limits_are_the_operators_to_set(serve, model):
     limits = "limits: {max_body_bytes: 2048, max_depth: 10, upstream_timeout: 1}"
     server = serve(config={"operator.yaml": limits})
-    assert error_of(server.http.post(CHAT, content=iter([b" " * 2049]))) == (
-        413,
-        "request_too_large",
-    )
-    assert error_of(server.http.post(CHAT, content="[" * 11 + "]" * 11)) == (
-        400,
-        "request_too_deep",
-    )
+    for path in CHAT, "/v1/files":
+        of_no_declared_length = server.http.post(path, content=iter([b" " * 2049]))
+        assert error_of(of_no_declared_length) == (413, "request_too_large")
+    deep = server.http.post(CHAT, content="[" * 11 + "]" * 11)
+    assert error_of(deep) == (400, "request_too_deep")
+    model.script = lambda asked: Say("x" * 3000)
+    assert server.http.post(CHAT, json=HELLO).content == model.asked[0].sent
+    assert server.counted("unreadable_reply") == 1
     model.script = lambda asked: time.sleep(2) or Say("Too late")
     assert error_of(server.http.post(CHAT, json=HELLO)) == (504, "upstream_silent")
 

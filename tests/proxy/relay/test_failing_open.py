@@ -2,16 +2,20 @@ import pytest
 from aiohttp import web
 
 from tests.harness.agent import Agent, stubborn
-from tests.harness.prometheus import total
 
 CHAT = "/v1/chat/completions"
 
 
-@pytest.mark.parametrize("body", [b"[]", b'{"messages": 5}', b'{"messages": [7, {"role": []}]}'])
-def test_a_request_that_we_cannot_understand_is_forwarded(proxy, body):
+@pytest.mark.parametrize(
+    ("body", "unjudged"),
+    [(b"[]", 1), (b'{"messages": 5}', 1), (b'{"messages": [7, {"role": []}]}', 0)],
+)
+def test_a_request_that_we_cannot_understand_is_forwarded(proxy, body, unjudged):
+    before = proxy.counted("unjudged")
     proxy.model.script = lambda asked: web.Response(body=b"theirs", status=422)
     assert proxy.http.post(CHAT, content=body).content == b"theirs"
     assert [asked.body for asked in proxy.model.asked] == [body]
+    assert proxy.counted("unjudged") == proxy.log.count("was not understood") == before + unjudged
 
 
 def test_a_detector_that_raises_costs_the_agent_nothing(serve, model, tmp_path):
@@ -29,8 +33,6 @@ def test_a_detector_that_raises_costs_the_agent_nothing(serve, model, tmp_path):
     agent = Agent(server.openai())
     assert [agent.step(stream=stream).action for stream in (False, True, False)] == ["pass"] * 3
     assert "ZeroDivisionError" in server.log
-    assert (
-        total(server.http.get("/metrics").text, "loopfuse_events_total", event="judge_failed") == 2
-    )
+    assert server.counted("judge_failed") == 2
     judged = server.rows("SELECT judged FROM requests ORDER BY created_at", 3)
     assert [row["judged"] for row in judged] == [1, 0, 0]
