@@ -1,15 +1,13 @@
 import re
 
-from detectors import bare, presets
+from detectors import bare
 from detectors.graph import Edge, mermaid, state_graph
-from detectors.judge import Judge
-from detectors.replay import replay
+from tests.detectors.transcripts import judge, report
 
 
 def graph_of(*steps):
-    judge = Judge(presets.settings())
     messages = [m for tool, args in steps for m in (bare.proposal(tool, args), bare.answer(tool))]
-    return state_graph(judge.steps(messages), replay(judge, messages).findings)
+    return state_graph(judge().steps(messages), report(messages).findings)
 
 
 LOOP = [("plan", ""), *[("read_file", "a.py"), ("run", "tests")] * 8, ("report", "")]

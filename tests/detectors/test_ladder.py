@@ -4,7 +4,7 @@ import pytest
 
 from detectors.ladder import Entry, after_answer, before_asking
 from detectors.texts import STOP_MARKER
-from tests.detectors.transcripts import NOUNS, REFUSED, each, judge, says, shell, turn, user
+from tests.detectors.transcripts import NOUNS, REFUSED, judge, says, shell, turn, user
 
 FAILS = turn("query", REFUSED)
 
@@ -174,7 +174,7 @@ def test_a_reset_restarts_the_counts(stopped):
 def test_each_budget_level_is_told_once_whatever_else_was_nudged():
     budget = {"warning_at": 5, "danger_at": 8, "critical_at": 10, "nudge_from": "danger"}
     conversation = Conversation(detectors={"context_budget": budget})
-    for answer in [FAILS] * 4 + [each(1, lambda _, n=n: turn("f", NOUNS[n])) for n in range(12)]:
+    for answer in [FAILS] * 4 + [turn("f", noun) for noun in NOUNS[:12]]:
         conversation.ask(answer)
     told = [(entry.turn, entry.finding.detector) for entry in conversation.entries]
     assert told == [(3, "no_progress"), (8, "context_budget"), (10, "context_budget")]

@@ -9,7 +9,7 @@ def test_only_it_sees_a_repeat_whose_results_are_absent():
     assert found.verdict == "stop"
 
 
-def test_one_call_meeting_one_error_is_nudged_by_turn_5_and_stopped_by_turn_10():
+def test_one_call_meeting_one_error_is_nudged_at_turn_3_and_stopped_at_turn_5():
     found = report(run(each(12, lambda n: turn("query", REFUSED, sql="select 1"))))
     assert (found.first_nudge, found.first_stop) == (3, 5)
 

@@ -1,7 +1,8 @@
 import pytest
 from pydantic import ValidationError
 
-from detectors.presets import merge, preset, settings
+from detectors.presets import preset, settings
+from detectors.settings import merge
 from tests.detectors.transcripts import REFUSED, each, report, run, shell, turn, verdict
 
 

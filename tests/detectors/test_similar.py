@@ -12,8 +12,9 @@ WORDINGS = [
     "weather in chicago today",
     "Chicago weather",
     "weather, Chicago",
+    "what is the weather in Chicago?",
+    "current weather for chicago",
 ]
-WORDINGS += ["what is the weather in Chicago?", "current weather for chicago"]
 
 
 def searches(wordings, result=lambda n: "Sunny."):
