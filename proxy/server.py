@@ -31,6 +31,14 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _EXPECTED_NOISE = ("without completing response", "upgrade request", "WebSocket library")
 
 
+class _Workers(Multiprocess):
+    def terminate_all(self) -> None:
+        """Or the kernel would queue new clients for workers that will never accept them."""
+        for listener in self.sockets:
+            listener.close()
+        super().terminate_all()
+
+
 def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -73,7 +81,7 @@ def serve(services: Services, listener: socket.socket, workers: int) -> None:
     else:
         services.database.close()
         worker = partial(_worker, services.options, services.teams.for_workers())
-        Multiprocess(_config(worker, workers), [listener]).run()
+        _Workers(_config(worker, workers), [listener]).run()
 
 
 @contextmanager

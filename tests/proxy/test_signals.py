@@ -52,7 +52,6 @@ def test_a_kill_under_load_loses_at_most_the_last_200_ms(serve):
     assert any(not lost_before_the_window(serve()) for _ in range(3))
 
 
-@pytest.mark.xfail(strict=True, reason="the workers' parent keeps the port open until they end")
 def test_several_workers_take_no_connection_after_sigterm(serve, model):
     server = serve("--workers", 2)
 
