@@ -74,14 +74,13 @@ class Address:
             self._path += "/v1"
         self._query = [pair for pair in url.raw_query_string.split("&") if pair]
 
-    def locate(self, path: str, query: str) -> URL:
+    def target(self, path: str, query: str) -> str:
+        """The path and query to ask the origin for."""
         check_path(path)
         if not _PRINTABLE.fullmatch(query):
             raise Refusal(400, "invalid_path", "The query holds a character that must be encoded.")
-        target = f"{self.origin}{self._path}{self._below_base(path)}"
-        if query := self._merged(query):
-            target += f"?{query}"
-        return URL(target, encoded=True)
+        path, query = self._path + self._below_base(path) or "/", self._merged(query)
+        return f"{path}?{query}" if query else path
 
     def _below_base(self, path: str) -> str:
         if path.startswith("/v1"):

@@ -1,126 +1,54 @@
-"""Keep-alive connections to one origin, which the other side may close at any moment."""
+"""Keep-alive connections to one origin, which the other side may close at any moment.
 
-import asyncio
-import io
-from contextvars import ContextVar
-from functools import partial
-from ssl import SSLContext
-from typing import Any
+aiohttp opens them, but requests don't go through its session: that alone costs more CPU than
+docs/performance.md allows the whole proxy for a stream.
+"""
 
-from aiohttp import (
-    ClientConnectionError,
-    ClientResponse,
-    ClientSession,
-    ClientTimeout,
-    DummyCookieJar,
-    TCPConnector,
-)
-from aiohttp.client_proto import ResponseHandler
-from multidict import CIMultiDict
 from yarl import URL
 
-from proxy.upstream.network import forward_proxy, trusted_authorities
+from proxy.upstream.answer import Relayed
+from proxy.upstream.dialer import Dialer
+from proxy.upstream.wire import Wire
 
-_CONNECT_SECONDS = 30
-_IDLE_SECONDS = 50  # just under the minute after which most load balancers hang up
 _RACE_SECONDS = 2  # a connection that fails later than this was alive when the request went out
-_READ_BUFFER = 32 * 1024  # reading pauses at twice this while the client is behind
-_LARGE_BODY = 1024 * 1024  # sent in pieces, so that other streams get their turn
-_LONGEST_HEADER = 64 * 1024
-
-
-class _Wire(ResponseHandler):
-    """One connection. It knows what aiohttp doesn't tell: whether any of a reply has come."""
-
-    requests = 0
-    heard = False
-
-    def set_response_params(self, **params: Any) -> None:
-        self.requests += 1
-        self.heard = False
-        _wires.get().append(self)
-        super().set_response_params(**params)
-
-    def data_received(self, data: bytes) -> None:
-        if data:
-            self.heard = True
-        super().data_received(data)
-
-    def connection_lost(self, exc: BaseException | None) -> None:
-        # aiohttp takes a reset for the end of a body that has no length, and leaves the reader
-        # of a body that it could not parse waiting.
-        cause = exc or self.exception()
-        if cause and self._payload is not None and not self._payload.is_eof():
-            self._payload.set_exception(cause)
-        super().connection_lost(exc)
-
-
-_wires: ContextVar[list[_Wire]] = ContextVar("wires")  # those that the current request went out on
 
 
 class Connections:
-    def __init__(self, origin: URL) -> None:
-        self._origin = origin
-        self._trust: SSLContext | None = None
-        self._sessions: dict[bool, ClientSession] = {}
+    def __init__(self, origin: URL, timeout: float) -> None:
+        self._dialer = Dialer(origin, timeout)
+        self._timeout = timeout
+        self._idle: list[Wire] = []
 
-    async def request(
-        self, method: str, url: URL, headers: CIMultiDict[str], body: bytes
-    ) -> ClientResponse:
-        """Sends once, and once more only if an idle connection turns out to have been closed."""
-        if self._trust is None and self._origin.scheme == "https":
-            self._trust = await asyncio.to_thread(trusted_authorities)
-        wires: list[_Wire] = []
-        _wires.set(wires)
-        clock = asyncio.get_running_loop().time
-        started = clock()
-        try:
-            return await self._session(reuse=True).request(
-                method, url, headers=headers, data=_payload(body), allow_redirects=False
-            )
-        except ClientConnectionError:
-            stale = wires and wires[-1].requests > 1 and not wires[-1].heard
-            if not stale or clock() - started > _RACE_SECONDS:
-                raise
+    async def request(self, method: str, target: str, headers: bytes, body: bytes) -> Relayed:
+        """Sends once, and once more only if an idle connection turns out to have been closed.
+
+        Returns once the reply has a status or a fault. Raises `Unreachable`.
+        """
+        if self._idle and not (wire := self._idle.pop()).transport.is_closing():
+            started = wire.loop.time()
+            answer = await self._ask(wire, method, target, headers, body)
+            stale = not answer.heard and answer.fault != "silent"
+            if not stale or wire.loop.time() - started > _RACE_SECONDS:
+                return answer
         # Its neighbours in the pool may be as stale, so take a new one.
-        return await self._session(reuse=False).request(
-            method, url, headers=headers, data=_payload(body), allow_redirects=False
-        )
+        wire = Wire(await self._dialer.dial(), self._idle, self._timeout)
+        return await self._ask(wire, method, target, headers, body)
 
     async def close(self) -> None:
-        while self._sessions:
-            await self._sessions.popitem()[1].close()
+        while self._idle:
+            self._idle.pop().hang_up()
+        await self._dialer.close()
 
-    def _session(self, *, reuse: bool) -> ClientSession:
-        if reuse not in self._sessions:
-            self._sessions[reuse] = self._open(reuse)
-        return self._sessions[reuse]
-
-    def _open(self, reuse: bool) -> ClientSession:
-        proxy = forward_proxy(self._origin)
-        connector = TCPConnector(
-            limit=0,
-            ssl=self._trust or True,
-            force_close=not reuse,
-            keepalive_timeout=_IDLE_SECONDS if reuse else None,
-        )
-        wire: type[ResponseHandler] = _Wire
-        connector._factory = partial(wire, loop=asyncio.get_running_loop())
-        session = ClientSession(
-            connector=connector,
-            proxy=proxy,
-            cookie_jar=DummyCookieJar(),
-            auto_decompress=False,
-            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
-            timeout=ClientTimeout(total=None, connect=_CONNECT_SECONDS),
-            read_bufsize=_READ_BUFFER,
-            max_field_size=_LONGEST_HEADER,
-        )
-        session._retry_connection = (
-            False  # it would repeat a GET or a DELETE that was half answered
-        )
-        return session
-
-
-def _payload(body: bytes) -> bytes | io.BytesIO | None:
-    return io.BytesIO(body) if len(body) > _LARGE_BODY else body or None
+    async def _ask(
+        self, wire: Wire, method: str, target: str, headers: bytes, body: bytes
+    ) -> Relayed:
+        if body or method not in ("GET", "HEAD", "OPTIONS"):
+            headers += b"content-length: %d\r\n" % len(body)
+        answer = Relayed(wire, method)
+        wire.send(b"%b%b\r\n" % (self._dialer.opening(method, target), headers), body, answer)
+        try:
+            await answer.wait()
+        except BaseException:
+            await answer.close()
+            raise
+        return answer

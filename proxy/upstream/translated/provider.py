@@ -11,7 +11,7 @@ from proxy.dialects.messages.request import THREAD_NOT_FOUND
 from proxy.errors import Refusal
 from proxy.upstream.address import ANTHROPIC, OPENAI
 from proxy.upstream.credentials import check_inference
-from proxy.upstream.protocol import Answer, Broken, Headers, Outgoing
+from proxy.upstream.protocol import Answer, Broken, Headers, Outgoing, Shortcut
 from proxy.upstream.route_file import Route
 from proxy.upstream.translated import library, replies
 from proxy.upstream.translated.arguments import allowed_arguments, model_name
@@ -88,7 +88,8 @@ class Provider:
     async def _exchange(self, request: Outgoing, dialect: str) -> AsyncGenerator[_Part, None]:
         body = load(request.body)
         arguments = allowed_arguments(self._route, dialect, body)
-        if fields(fields(body).get("thread")).get("previous_message_id"):
+        thread = fields(fields(body).get("thread")) if dialect == MESSAGES.name else {}
+        if thread.get("previous_message_id"):
             yield _no_such_thread()
             return
         arguments |= deepcopy(self._options)  # litellm changes what it is given
@@ -142,7 +143,7 @@ class _Translated:
         self._first, self.status, headers = first
         self.headers = list(headers)
 
-    async def read(self) -> bytes:
+    async def read(self, shortcut: Shortcut | None = None) -> bytes:
         first, self._first = self._first, b""
         try:
             return first or (await self._next()).body

@@ -13,7 +13,7 @@ DEPLOYED = "/openai/deployments/d/chat/completions"
 
 def locate(base, target, family="openai"):
     path, _, query = target.partition("?")
-    return Address(parse_url(f"http://h{base}"), family).locate(path, query).raw_path_qs
+    return Address(parse_url(f"http://h{base}"), family).target(path, query)
 
 
 @pytest.mark.parametrize(

@@ -170,4 +170,5 @@ def test_the_docs_examples_hold(tmp_path):
     examples = re.findall(r"\| `(http\S+)` \| `([^?\s]+)\??(\S*)` \| `(\S+)` \|", page)
     assert len(examples) == 4
     for base, path, query, called in examples:
-        assert str(Address(parse_url(base), "openai").locate(path, query)) == called
+        address = Address(parse_url(base), "openai")
+        assert f"{address.origin}{address.target(path, query)}" == called
