@@ -52,7 +52,7 @@ class Follower:
         self.messages = stored[start.stored :]
         self._fork_if_another_run_was_here()
         # The reply may take minutes, and from here on only the end of the history matters.
-        self._start, self._resumer.prefixes = Start(self.history, [], start.cached), ()
+        self._start = Start(self.history, [], start.cached)
 
     async def refresh(self) -> None:
         """Makes sure of the ledger's entries, before a stop that the history gave no sign of."""

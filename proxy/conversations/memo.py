@@ -1,24 +1,16 @@
 """This worker's recent histories. Dropping any of them costs time and changes no verdict."""
 
-from collections.abc import Sequence
 from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
-from msgspec import Raw
-from xxhash import xxh3_64_intdigest
 
 from proxy.conversations.history import History
+from proxy.dialects.items import Items
 
 BUDGET_BYTES = 64 * 1024 * 1024
 _OVERHEAD_BYTES = 2048
 # How far back from a request's end a known prefix is looked for.
 _LOOKBACK_ITEMS = 256
-
-
-def prefix_hashes(items: Sequence[Raw]) -> list[int]:
-    """Element n stands for the exact bytes of `items[: n + 1]`."""
-    seed = 0
-    return [seed := xxh3_64_intdigest(item, seed) for item in items]
 
 
 class Memo:
@@ -31,11 +23,11 @@ class Memo:
         if _weight(history) <= self._budget:
             self._histories[scope, prefix] = history
 
-    def longest(self, scope: str, prefixes: list[int]) -> tuple[History, int] | None:
+    def longest(self, scope: str, items: Items) -> tuple[History, int] | None:
         """The history that covers the most items, and how many it covers."""
-        for count in range(len(prefixes), max(len(prefixes) - _LOOKBACK_ITEMS, 0), -1):
-            if (scope, prefixes[count - 1]) in self._histories:
-                return self._histories[scope, prefixes[count - 1]], count
+        for count in range(len(items), max(len(items) - _LOOKBACK_ITEMS, 0), -1):
+            if (key := (scope, items.prefix(count))) in self._histories:
+                return self._histories[key], count
         return None
 
     def link(self, link: str, history: History) -> None:

@@ -6,7 +6,6 @@ only one reply of ours can have put there. With neither, only what the request c
 """
 
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -15,7 +14,7 @@ from detectors.results import is_elided
 from proxy import metrics
 from proxy.conversations.history import History, Trail
 from proxy.conversations.keys import Keyed, chain, digest
-from proxy.conversations.memo import Memo, prefix_hashes
+from proxy.conversations.memo import Memo
 from proxy.conversations.names import Caller
 from proxy.dialects.protocol import Request
 from proxy.pacing import sized
@@ -70,13 +69,11 @@ class Resumer:
     ruling: Ruling
     request: Request
     size: int  # of the body, in bytes
-    prefixes: Sequence[int] = ()
 
     async def start(self) -> Start:
         if self.request.parent:
             return await self._from_parent(self.request.parent)
-        self.prefixes = prefixes = await sized(self.size, lambda: prefix_hashes(self.request.items))
-        base, covered = self.memo.longest(self._scope, prefixes) or (self._fresh(), 0)
+        base, covered = self.memo.longest(self._scope, self.request.items) or (self._fresh(), 0)
         new = await self._read(base, covered)
         replies = [n for n, keyed in enumerate(new) if keyed.located.message.role == "assistant"]
         if not replies:
@@ -89,8 +86,8 @@ class Resumer:
 
     def keep(self, history: History, items: int | None) -> None:
         """Remembers a history: as that of the first `items` items, or only for its links."""
-        if items and self.prefixes and history.state.turns:
-            self.memo.keep(self._scope, self.prefixes[items - 1], history)
+        if items and not self.request.parent and history.state.turns:
+            self.memo.keep(self._scope, self.request.items.prefix(items), history)
         else:
             self.memo.keep("", id(history), history)
 

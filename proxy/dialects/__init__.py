@@ -10,6 +10,7 @@ Each format has `turns` (its items as `Message`s), `request`, `watcher` and `sto
 decoding.py       JSON as clients really write it
 content.py        text and media out of content parts
 history.py        a body that carries a list of items, and where a nudge goes in it
+skimming.py       parsing such a body, less the `items.py` that were read before
 edits.py          changes to a JSON text that leave its other bytes alone
 minted.py         the ids of our own replies
 sse.py            server-sent events

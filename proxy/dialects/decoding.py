@@ -40,7 +40,7 @@ def read_request(decoder: Decoder[T], body: bytes) -> tuple[T, bytes]:
         message = f"The request body is not valid JSON: {cause}."
         raise Refusal(400, "invalid_json", message) from error
     except RecursionError as error:
-        raise Refusal(400, "too_deep", "The request body is nested too deeply.") from error
+        raise Refusal(400, "request_too_deep", "The request body is nested too deeply.") from error
 
 
 def load(text: bytes | Raw, decoder: Decoder[T] = ANY) -> T | None:

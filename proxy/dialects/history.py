@@ -12,6 +12,7 @@ from xxhash import xxh3_64_intdigest
 from proxy.dialects.content import is_text
 from proxy.dialects.decoding import Json, fields, load, string
 from proxy.dialects.edits import Edit, Span, apply
+from proxy.dialects.items import NO_ITEMS, Items
 from proxy.dialects.protocol import Placement, Splice, Unreadable
 
 PROMPT_ROLES = ("system", "developer")
@@ -51,12 +52,12 @@ class History(ABC):
     shared_history = False
     lacks_usage = False
 
-    def __init__(self, body: bytes, text: bytes, head: Head, listed: list[Raw]) -> None:
+    def __init__(self, body: bytes, text: bytes, head: Head, listed: Items) -> None:
         self._body = body
         self._text = text  # as `body`, but mended
         self._listed = listed
         self._prompts = _leading_prompts(listed)
-        self.items: Sequence[Raw] = listed[self._prompts :]
+        self.items = listed[self._prompts :]
         prompts = (head.system, head.instructions, *listed[: self._prompts])
         self.prompt = xxh3_64_intdigest(b"".join(prompts))
         self.offers_tools = max(len(head.tools), len(head.functions)) > len("null")
@@ -70,7 +71,7 @@ class History(ABC):
 
     def release(self) -> None:
         self._body = self._text = b""
-        self._listed = self.items = []
+        self._listed = self.items = NO_ITEMS
 
     @abstractmethod
     def _is_result(self, item: Json) -> bool: ...
@@ -131,13 +132,13 @@ class History(ABC):
         return [content.append({"type": self.text_part, "text": text})]
 
 
-def required(listed: list[Raw] | None, field: str) -> list[Raw]:
+def required(listed: Items | None, field: str) -> Items:
     if listed is None:
         raise Unreadable(f"the request has no `{field}`")
     return listed
 
 
-def _leading_prompts(listed: list[Raw]) -> int:
+def _leading_prompts(listed: Items) -> int:
     for index, item in enumerate(listed):
         speaker = load(item, _SPEAKER)
         if speaker is None or speaker.role not in PROMPT_ROLES:

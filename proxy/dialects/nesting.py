@@ -1,16 +1,10 @@
-"""How deep a JSON text nests, without parsing it.
-
-A scan costs as much as several parses. But an agent's request begins as its last one did, so the
-text is scanned in blocks, and what a block does to the depth is remembered by its hash.
-"""
+"""How deep a JSON text nests, without parsing it."""
 
 from itertools import accumulate
-from typing import NamedTuple
 
-from xxhash import xxh3_64_intdigest
+from proxy.errors import Refusal
 
-_BLOCK = 8192
-_MOST_REMEMBERED = 16384  # about 3 MB, for 128 MB of text
+_BLOCK = 65536  # scanned at once, so that other threads get their turn
 
 _UP, _DOWN = b"\x01", b"\xff"  # 1 and -1 as signed bytes
 _STEPS = bytes.maketrans(b"[{]}", _UP * 2 + _DOWN * 2)
@@ -19,38 +13,36 @@ _FILLER = bytes(set(range(256)) - set(b'[{]}"'))
 _OUTSIDE, _IN_STRING, _IN_ESCAPE = range(3)
 
 
-class _Effect(NamedTuple):
-    peak: int
-    rise: int
-    ends: int  # outside a string, in one, or in an escape
-
-
-_remembered: dict[int, _Effect] = {}
+def check_depth(body: bytes, limit: int) -> None:
+    if deeper_than(body, limit):
+        raise Refusal(
+            400,
+            "request_too_deep",
+            f"The request body is nested too deeply: more than {limit} levels. "
+            "Flatten it, or raise limits.max_depth in Loopfuse's operator.yaml.",
+        )
 
 
 def deeper_than(body: bytes, limit: int) -> bool:
     """Whether arrays and objects nest more than `limit` deep. `[]` is one deep."""
-    view = memoryview(body)
+    if len(body) <= _BLOCK and _openers(body) <= limit:
+        return False
     depth, place = 0, _OUTSIDE
     for start in range(0, len(body), _BLOCK):
-        block = view[start : start + _BLOCK]
-        if len(block) < _BLOCK and depth + sum(map(body[start:].count, b"[{")) <= limit:
-            return False  # the last block is never seen again, and counting is quicker
-        key = xxh3_64_intdigest(block) + place
-        if (effect := _remembered.get(key)) is None:
-            effect = _scan(bytes(block), place)
-            if len(block) == _BLOCK:
-                if len(_remembered) >= _MOST_REMEMBERED:
-                    _remembered.clear()
-                _remembered[key] = effect
-        peak, rise, place = effect
+        peak, rise, place = _scan(body[start : start + _BLOCK], place)
         if depth + peak > limit:
             return True
         depth += rise
     return False
 
 
-def _scan(block: bytes, place: int) -> _Effect:
+def _openers(text: bytes) -> int:
+    """Deleting one byte skips through a text several times as fast as counting it does."""
+    return len(text) - len(text.replace(b"{", b"").replace(b"[", b""))
+
+
+def _scan(block: bytes, place: int) -> tuple[int, int, int]:
+    """How high the depth gets in a block, how much it rises in all, and where the block ends."""
     if place == _IN_ESCAPE:
         block = block[1:]
     block = block.replace(b"\\\\", b"").replace(b'\\"', b"")
@@ -63,4 +55,4 @@ def _scan(block: bytes, place: int) -> _Effect:
     ends = _OUTSIDE
     if quoted == len(pieces) % 2:
         ends = _IN_ESCAPE if block.endswith(b"\\") else _IN_STRING
-    return _Effect(max(accumulate(steps, initial=0)), sum(steps), ends)
+    return max(accumulate(steps, initial=0)), sum(steps), ends

@@ -1,16 +1,19 @@
 """What the proxy needs from a wire format. It never asks which one it is carrying."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any, Literal, Protocol
 
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from detectors.messages import Message
+from proxy.dialects.items import Items
 
 Family = Literal["openai", "anthropic"]
 Placement = Literal["system", "user", "tool_result"]
 # From the clearest to the one that every model accepts.
 PLACEMENTS: tuple[Placement, ...] = ("system", "user", "tool_result")
+ANY_DEPTH = sys.maxsize  # that the parser can take
 
 
 class Unreadable(Exception):
@@ -94,7 +97,7 @@ class Request(Protocol):
 
     model: str
     stream: bool
-    items: Sequence[Raw]  # the history, less leading system prompts, as the client spelled it
+    items: Items  # the history, less leading system prompts, as the client spelled it
     conversation: str | None  # the client's own name for the conversation, if the body has one
     parent: str | None  # the provider's id for history that comes before `items`
     shared_history: bool  # the provider adds every reply to `parent`, withheld or not
@@ -133,8 +136,8 @@ class Dialect(Protocol):
     family: Family
     route: str  # how its paths end, such as `/chat/completions`
 
-    def read(self, body: bytes) -> Request:
-        """Raises `Refusal` (400) on malformed JSON, and `Unreadable` on the wrong shape."""
+    def read(self, body: bytes, max_depth: int = ANY_DEPTH) -> Request:
+        """Raises `Refusal` (400) on malformed or deep JSON, and `Unreadable` on the wrong shape."""
 
     def error(
         self, status: int, code: str, message: str, details: dict[str, Any] | None = None

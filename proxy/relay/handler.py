@@ -9,7 +9,6 @@ import msgspec
 from starlette.types import Receive, Scope, Send
 
 from proxy import metrics
-from proxy.dialects.nesting import deeper_than
 from proxy.dialects.protocol import Request, Unreadable
 from proxy.errors import Refusal
 from proxy.pacing import sized
@@ -112,9 +111,7 @@ class Relay:
             await incoming.decode_body(limits.max_body_bytes)
             body = incoming.decoded
             if dialect and body is not None:
-                if await sized(len(body), lambda: deeper_than(body, limits.max_depth)):
-                    raise _too_deep(limits.max_depth)
-                request = await sized(len(body), lambda: dialect.read(body))
+                request = await sized(len(body), lambda: dialect.read(body, limits.max_depth))
                 record.model, record.stream = request.model or None, request.stream
                 return request
         except Refusal as refusal:
@@ -164,15 +161,6 @@ def _apply(ruling: Ruling, exchange: Exchange) -> None:
     record, policy = exchange.record, ruling.policy
     record.policy_version, record.mode = ruling.version, policy.mode
     record.content = policy.audit.content
-
-
-def _too_deep(limit: int) -> Refusal:
-    return Refusal(
-        400,
-        "request_too_deep",
-        f"The request's JSON is nested deeper than {limit} levels. "
-        "Flatten it, or raise limits.max_depth in Loopfuse's operator.yaml.",
-    )
 
 
 async def _fail(exchange: Exchange, outcome: Outcome, refusal: Refusal) -> None:

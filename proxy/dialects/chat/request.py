@@ -3,14 +3,14 @@
 from typing import Any
 
 from msgspec import Raw
-from msgspec.json import Decoder
 
 from proxy.dialects.chat import stops, turns
 from proxy.dialects.chat.watcher import ChatWatcher
-from proxy.dialects.decoding import Json, count, fields, load, read_request
+from proxy.dialects.decoding import Json, count, fields, load
 from proxy.dialects.edits import Edit, Span
 from proxy.dialects.history import Head, History, required
 from proxy.dialects.protocol import Located, Placement, Reply, Stop, Watcher
+from proxy.dialects.skimming import Skimmer
 
 _MOST_CHOICES = 128
 
@@ -23,16 +23,14 @@ class _Body(Head):
     stream_options: Any = None
 
 
-_BODY = Decoder(_Body, float_hook=float)
-
-
 class ChatRequest(History):
     field = "messages"
+    _skimmer = Skimmer(_Body, field)
     text_part = "text"
 
-    def __init__(self, body: bytes) -> None:
-        head, text = read_request(_BODY, body)
-        super().__init__(body, text, head, required(head.messages, self.field))
+    def __init__(self, body: bytes, max_depth: int) -> None:
+        head, text, listed = self._skimmer.read(body, max_depth)
+        super().__init__(body, text, head, required(listed, self.field))
         choice = head.tool_choice or head.function_call
         self.forbids_tools = choice == "none"
         self.needs_structure = _forces_a_tool(choice) or (

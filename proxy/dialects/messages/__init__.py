@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.json import encode
 
 from proxy.dialects.messages.request import THREAD_NOT_FOUND, MessagesRequest
-from proxy.dialects.protocol import Family, Request
+from proxy.dialects.protocol import ANY_DEPTH, Family, Request
 
 _ERROR_TYPES = {
     401: "authentication_error",
@@ -22,8 +22,8 @@ class Messages:
     family: Family = "anthropic"
     route = "/messages"
 
-    def read(self, body: bytes) -> Request:
-        return MessagesRequest(body)
+    def read(self, body: bytes, max_depth: int = ANY_DEPTH) -> Request:
+        return MessagesRequest(body, max_depth)
 
     def error(
         self, status: int, code: str, message: str, details: dict[str, Any] | None = None

@@ -3,16 +3,17 @@
 from typing import Any
 
 from msgspec import Raw
-from msgspec.json import Decoder, encode
+from msgspec.json import encode
 
 from detectors.texts import STOP_MARKER
-from proxy.dialects.decoding import Json, fields, load, objects, read_request, string
+from proxy.dialects.decoding import Json, fields, load, objects, string
 from proxy.dialects.edits import Edit, Span
 from proxy.dialects.history import Head, History, required
 from proxy.dialects.messages import stops, turns
 from proxy.dialects.messages.watcher import MessagesWatcher
 from proxy.dialects.minted import is_minted
 from proxy.dialects.protocol import Located, Placement, Reply, Stop, Watcher
+from proxy.dialects.skimming import Skimmer
 from proxy.errors import Refusal
 
 THREAD_NOT_FOUND = "thread_not_found"
@@ -28,16 +29,14 @@ class _Body(Head):
     output_format: Any = None
 
 
-_BODY = Decoder(_Body, float_hook=float)
-
-
 class MessagesRequest(History):
     field = "messages"
+    _skimmer = Skimmer(_Body, field)
     text_part = "text"
 
-    def __init__(self, body: bytes) -> None:
-        head, text = read_request(_BODY, body)
-        super().__init__(body, text, head, required(head.messages, self.field))
+    def __init__(self, body: bytes, max_depth: int) -> None:
+        head, text, listed = self._skimmer.read(body, max_depth)
+        super().__init__(body, text, head, required(listed, self.field))
         # A saved transcript names no model, and ends with a real reply.
         if self.model and self.items and _is_prefill(self.items[-1]):
             self.items = self.items[:-1]

@@ -4,15 +4,26 @@ from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Raw
-from msgspec.json import Decoder, encode
+from msgspec.json import encode
 
-from proxy.dialects.decoding import Json, fields, load, read_request, string
+from proxy.dialects.decoding import Json, fields, load, string
 from proxy.dialects.edits import Edit, Span, apply
 from proxy.dialects.history import Head, History
+from proxy.dialects.items import NO_ITEMS, Items
 from proxy.dialects.minted import MARK, is_minted
-from proxy.dialects.protocol import Located, Placement, Reply, Splice, Stop, Unreadable, Watcher
+from proxy.dialects.protocol import (
+    ANY_DEPTH,
+    Located,
+    Placement,
+    Reply,
+    Splice,
+    Stop,
+    Unreadable,
+    Watcher,
+)
 from proxy.dialects.responses import stops, turns
 from proxy.dialects.responses.watcher import ResponsesWatcher
+from proxy.dialects.skimming import Skimmer
 
 _MARK = MARK.encode()
 _TAKE_TEXT = ("function_call_output", "custom_tool_call_output", "apply_patch_call_output")
@@ -27,20 +38,17 @@ class _Body(Head):
     text: Any = None
 
 
-_BODY = Decoder(_Body, float_hook=float)
-
-
 class ResponsesRequest(History):
     field = "input"
+    _skimmer = Skimmer(_Body, field)
     text_part = "input_text"
 
-    def __init__(self, body: bytes) -> None:
-        head, text = read_request(_BODY, body)
+    def __init__(self, body: bytes, max_depth: int) -> None:
+        head, text, listed = self._skimmer.read(body, max_depth)
         self._is_bare_text = isinstance(head.input, str)
-        listed = head.input
-        if isinstance(listed, str):
-            listed = [Raw(encode({"role": "user", "content": listed}))]
-        super().__init__(body, text, head, listed or [])
+        if self._is_bare_text:
+            listed = Items.of([Raw(encode({"role": "user", "content": head.input}))])
+        super().__init__(body, text, head, listed or NO_ITEMS)
 
         previous = string(head.previous_response_id)
         if shared := string(head.conversation) or string(fields(head.conversation).get("id")):
@@ -64,7 +72,7 @@ class ResponsesRequest(History):
     def body(self, splices: Sequence[Splice] = (), *, ask_usage: bool = False) -> bytes:
         if splices and self._is_bare_text:
             as_items = self._root().members()["input"].wrap(b'[{"role":"user","content":', b"}]")
-            return ResponsesRequest(apply(self._body, as_items)).body(splices)
+            return ResponsesRequest(apply(self._body, as_items), ANY_DEPTH).body(splices)
         return super().body(splices)
 
     def read_reply(self, body: bytes) -> Reply:

@@ -36,9 +36,3 @@ def test_depth_that_is_spread_thinly_is_found():
     body = (b'["' + b"]" * 9000 + b'",') * 201 + b"0" + b"]" * 201
     assert deeper_than(body, 200)
     assert not deeper_than(body, 201)
-
-
-def test_memory_is_bounded(monkeypatch):
-    monkeypatch.setattr(nesting, "_MOST_REMEMBERED", 10)
-    assert not deeper_than(json.dumps(list(range(50_000))).encode(), 1)
-    assert 0 < len(nesting._remembered) <= 10
