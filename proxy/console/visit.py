@@ -18,6 +18,7 @@ from proxy.console.access import Access, Viewer
 from proxy.console.exemption import exemption_for
 from proxy.console.recording import Recording, recorded_finding
 from proxy.console.schemas import (
+    Action,
     BlockedCall,
     Listed,
     Overview,
@@ -105,10 +106,9 @@ class Visit:
         stop = await self.work(lambda: recording.last_stop)
         if stop is None:
             raise HTTPException(409, "This conversation was never stopped, so it needs no release.")
-        if self.viewer.team and stop.detector.startswith(rules.PREFIX) and self._rules_are_locked:
-            raise HTTPException(403, "The operator has locked this rule, and alone may release it.")
-        row = next(row for row in reversed(recording.stored.actions) if row.kind == "stop")
-        pardoned = recorded_finding(row)
+        self._require_right_to_lift(stop)
+        stops = [row for row in recording.stored.actions if row.kind == "stop"]
+        pardoned = recorded_finding(stops[-1])
         await self._enter(
             LedgerEntry(kind="release", key=conversation_id, turn=stop.turn, finding=pardoned)
         )
@@ -134,7 +134,11 @@ class Visit:
         return Release(turn=stop.turn, exemption=exemption)
 
     async def reset(self, conversation_id: str) -> Reset:
-        last = (await self.recording(conversation_id)).last_request
+        recording = await self.recording(conversation_id)
+        for action in await self.work(lambda: recording.actions):
+            if action.kind == "stop":  # any of them, as a reset forgets all that came before it
+                self._require_right_to_lift(action)
+        last = recording.last_request
         turn = (last and last.turn) or 0
         await self._enter(LedgerEntry(kind="reset", key=conversation_id, turn=turn))
         return Reset(turn=turn)
@@ -143,9 +147,13 @@ class Visit:
     def _author(self) -> str:
         return f"team {self.viewer.team}" if self.viewer.team else "operator"
 
-    @property
-    def _rules_are_locked(self) -> bool:
-        return "rules" in self.sources.teams.operator.locked
+    def _require_right_to_lift(self, stop: Action) -> None:
+        """A detector can be wrong, so its stop is the team's to lift even if it is locked."""
+        rules_are_locked = "rules" in self.sources.teams.operator.locked
+        if self.viewer.team and rules_are_locked and stop.detector.startswith(rules.PREFIX):
+            raise HTTPException(
+                403, "A locked rule stopped this conversation. Only the operator may lift that."
+            )
 
     async def _enter(self, entry: LedgerEntry) -> None:
         log.info("%s of %s at turn %d, by %s", entry.kind, entry.key, entry.turn, self._author)

@@ -154,11 +154,17 @@ def test_this_was_not_a_loop(each_site):
     assert each_site.json("/conversations/c@red/health")["verdict"] == "pass"
 
 
-def test_a_team_cant_release_what_a_locked_rule_stopped(open_site):
-    site = open_site(**{"operator.yaml": "locked: [rules]"})
-    site.store(*stopped_run(found=finding(detector="rule:regex"), team="red"))
-    assert site.post("/api/conversations/c1/release", KEYS["red"]).status_code == 403
-    assert site.post("/api/conversations/c1/release").status_code == 200
+@pytest.mark.parametrize("change", ["release", "reset"])
+@pytest.mark.parametrize(
+    ("lock", "detector", "status"),
+    [("rules", "rule:regex", 403), ("audit", "rule:regex", 200), ("detectors", "repeat", 200)],
+)
+def test_a_team_can_lift_any_stop_but_a_locked_rules(open_site, change, lock, detector, status):
+    site = open_site(**{"operator.yaml": f"locked: [{lock}]"})
+    site.store(*stopped_run(found=finding(detector=detector), team="red"))
+    assert site.post(f"/api/conversations/c1/{change}", KEYS["red"]).status_code == status
+    assert site.json("/conversations/c1")["stopped"] == (status == 403)
+    assert site.post(f"/api/conversations/c1/{change}").status_code == 200
 
 
 def test_only_a_stop_can_be_released(site):
