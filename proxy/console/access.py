@@ -2,11 +2,13 @@
 
 import hashlib
 import hmac
+import secrets
 import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
+# Commands import `sign_in_link` at start-up, so the slow imports of `proxy.teams` are put off.
 if TYPE_CHECKING:
     from proxy.teams.registry import Teams
 
@@ -37,10 +39,12 @@ class Access:
     """
 
     def __init__(self, admin_token: str, teams: "Teams") -> None:
-        self._admin_token = _bytes(admin_token.strip())
+        # Anyone could sign a session with a blank token.
+        self._admin_token = admin_token.strip() or secrets.token_urlsafe()
         self._teams = teams
         # Stretched, or a team could test guesses at the admin token against its own cookie.
-        self._signing_key = hashlib.pbkdf2_hmac("sha256", self._admin_token, b"loopfuse", 100_000)
+        secret = _bytes(self._admin_token)
+        self._signing_key = hashlib.pbkdf2_hmac("sha256", secret, b"loopfuse", 100_000)
         # Ports share cookies, so each console on a host needs a name of its own.
         self.cookie_name = f"loopfuse_{self._sign('name')[:8]}"
 
@@ -51,7 +55,7 @@ class Access:
         return Viewer(team.name) if team else None
 
     def is_admin_token(self, credential: str) -> bool:
-        return bool(self._admin_token) and same(credential.strip(), self._admin_token)
+        return same(credential.strip(), self._admin_token)
 
     def new_cookie(self, credential: str) -> str | None:
         from proxy.teams.keys import key_hash
@@ -85,11 +89,9 @@ class Access:
         return hmac.new(self._signing_key, _bytes(f"{purpose}:{text}"), "sha256").hexdigest()
 
 
-def same(given: str, expected: str | bytes) -> bool:
+def same(given: str, expected: str) -> bool:
     """In constant time, and for any text."""
-    return hmac.compare_digest(
-        _bytes(given), _bytes(expected) if isinstance(expected, str) else expected
-    )
+    return hmac.compare_digest(_bytes(given), _bytes(expected))
 
 
 def _bytes(text: str) -> bytes:

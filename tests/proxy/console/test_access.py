@@ -128,8 +128,12 @@ def test_a_session_expires_and_belongs_to_one_admin_token(monkeypatch):
     assert Access("one", teams).by_cookie(cookie) is None
 
 
-def test_an_empty_admin_token_admits_nobody():
-    assert Access("", Teams(None)).by_credential("") is None
+@pytest.mark.parametrize("blank", ["", " \n"])
+def test_a_blank_admin_token_admits_nobody(blank):
+    ours, anyones = Access(blank, Teams(None)), Access(blank, Teams(None))
+    claim = "operator.9999999999"
+    assert ours.by_credential(blank) is None
+    assert ours.by_cookie(f"{claim}.{anyones._sign('session', claim)}") is None
 
 
 def test_a_team_cant_edit_its_cookie_into_the_operators(site):
