@@ -1,10 +1,9 @@
 """From one policy file to its rulings, within what the operator allows."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 from weakref import WeakValueDictionary
 
 from detectors.judge import Judge
@@ -59,14 +58,14 @@ class Compiler:
         """An earlier policy, less what the operator has ruled out since."""
         locks = self.locks or Locks(self.operator.locked, last_good.policy)
         data = last_good.data | {"require_key": last_good.policy.require_key}
-        data = locks.imposed_on(_without_plugins(data, self.operator.plugins))
+        for layer in _layers(data):
+            _drop_plugins(layer.get("detectors", {}), but=self.operator.plugins)
+        data = locks.imposed_on(data)
         try:
             return self._compile(Document(name, b""), lambda _: data)
         except BadDocument:  # a locked threshold doesn't fit those around it
-            for layer in (data, *data["models"].values()):
+            for layer in _layers(data):
                 layer.pop("detectors", None)
-                for tool in layer.get("tools", {}).values():
-                    tool.pop("detectors", None)
             data |= {key: self.default[key] for key in ("detectors", "patience")}
             return self._compile(Document(name, b""), lambda _: locks.imposed_on(data))
 
@@ -119,12 +118,16 @@ def _for_model(complete: Callable[[Data], Data], pattern: str, data: Data) -> Da
     return lay(general, whole["models"].get(pattern, {}))
 
 
-def _without_plugins(data: Any, allowed: Sequence[str]) -> Any:
-    if not isinstance(data, dict):
-        return data
-    data = {key: _without_plugins(value, allowed) for key, value in data.items()}
-    if isinstance(data.get("plugins"), dict):
-        data["plugins"] = {name: it for name, it in data["plugins"].items() if name in allowed}
-    if isinstance(data.get("embeddings"), str) and data["embeddings"] not in allowed:
-        data["embeddings"] = None
-    return data
+def _layers(policy: Data) -> Iterator[Data]:
+    """Each mapping that may have a `detectors` section."""
+    for layer in (policy, *policy["models"].values()):
+        yield layer
+        yield from layer.get("tools", {}).values()
+
+
+def _drop_plugins(detectors: Data, but: Sequence[str]) -> None:
+    for name, settings in detectors.items():
+        if name == "plugins":
+            detectors[name] = {plugin: it for plugin, it in settings.items() if plugin in but}
+        elif "embeddings" in settings and settings["embeddings"] not in but:
+            settings["embeddings"] = None

@@ -24,6 +24,13 @@ def test_a_broken_file_keeps_its_last_good_policy_and_blocks_no_other(config):
     assert (mended.errors, modes(mended)["a"]) == ([], "off")
 
 
+def test_a_tool_named_like_a_setting_keeps_its_last_good_policy_too(config):
+    text = "tools: {plugins: {exempt: true}}\nmodels: {plugins: {mode: off}}"
+    folder = config({"teams/a.yaml": text})
+    before = folder.reload().teams["a"].policy
+    assert folder.reload({"teams/a.yaml": "["}).teams["a"].policy == before
+
+
 def test_teams_come_and_go_and_one_that_was_never_valid_does_not_exist(config):
     folder = config({"teams/a.yaml": ""})
     folder.reload()
@@ -100,6 +107,16 @@ def test_a_plugin_that_fails_to_load_is_a_problem_of_the_file_that_uses_it(confi
     problem = config({"teams/a.yaml": plugin, "operator.yaml": "plugins: [faulty]"}).problem()
     assert problem.startswith("teams/a.yaml:1: ")
     assert "it was imported" in problem
+
+
+@pytest.mark.parametrize("place", ["%s", "tools: {a: {%s}}", "models: {m: {tools: {a: {%s}}}}"])
+def test_a_plugin_that_is_no_longer_listed_goes_at_once(config, monkeypatch, place):
+    monkeypatch.setattr("proxy.teams.compiling.Judge", lambda policy: None)
+    used = "detectors: {plugins: {gone: {nudge_at: 3}}, similar: {embeddings: gone, window: 9}}"
+    folder = config({"teams/a.yaml": place % used, "operator.yaml": "plugins: [gone]"})
+    assert folder.reload().teams["a"].for_model("m").policy.plugin_names() == {"gone"}
+    held = folder.reload({"operator.yaml": "plugins: []"}).teams["a"].for_model("m").policy
+    assert (held.plugin_names(), held.detectors_for("a").similar.window) == (set(), 9)
 
 
 def test_a_worker_that_starts_late_inherits_what_was_last_good(config):
