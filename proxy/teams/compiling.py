@@ -34,7 +34,7 @@ class Compiled:
 
 @dataclass(frozen=True)
 class Compiler:
-    """`default` and `strict` are what a file may extend. `locks` is None for default.yaml."""
+    """`default` and `strict` are what a file may extend. `locks` is None for those two."""
 
     default: Data
     strict: Data
@@ -48,6 +48,9 @@ class Compiler:
         if misplaced:
             problem = "is the operator's to set, and no policy can"
             raise BadDocument([document.problem((key,), f'"{key}" {problem}') for key in misplaced])
+        if self.locks is None and document.data.get("require_key") is not None:
+            problem = "require_key belongs in operator.yaml, or in a team's file"
+            raise BadDocument([document.problem(("require_key",), problem)])
         models = document.data.get("models")
         if document.size * (1 + len(models if isinstance(models, dict) else ())) > MAX_SIZE:
             problem = f"over {MAX_SIZE:,} keys and values, counted again for each of its models"

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from detectors.presets import merge
+from detectors.settings import merge
 from proxy.logs import printable
 from proxy.packaged import CONFIG
 from proxy.store.records import Mode
@@ -77,7 +77,7 @@ class Loader:
         teams = {DEFAULT: self._team(DEFAULT, None, default)}
         for name, file in sorted(named.items()):
             if not NAME.fullmatch(name):
-                rule = "up to 64 ASCII letters, digits, dots, dashes and underscores"
+                rule = "up to 64 ASCII letters, digits, '.', '-' and '_', a letter or digit first"
                 self._errors.append(printable(f"{file.path}: a team's name is {rule}"))
                 continue
             attempt = self._attempt(f"{TEAMS}/{name}", file, self._compiler)
@@ -137,8 +137,6 @@ class Loader:
             self._forget_results()
         attempt = self._attempt(DEFAULT, files.get(DEFAULT, _NO_FILE), packaged)
         default = attempt.compiled or packaged.compile(_NO_FILE.document())
-        if default.policy.require_key is not None:
-            self._errors.append(f"{attempt.file.path}: require_key belongs in operator.yaml")
         locks = Locks(self._operator.locked, default.policy)
         base = locks.imposed_on(default.data)
         compiler = replace(packaged, default=base, strict=base, locks=locks)
@@ -176,7 +174,7 @@ class Loader:
         self, name: str, path: Path | None, compiled: Compiled, errors: tuple[str, ...] = ()
     ) -> Team:
         keys = [key for key in self._keys.keys if key.team == name]
-        stated = compiled.policy.require_key if path else None
+        stated = compiled.policy.require_key
         if keys or stated:
             self._keyed.add(name)
         elif stated is False:  # only saying so opens a team, never a line that went missing
@@ -206,4 +204,4 @@ def _problems(file: File, error: Exception) -> tuple[str, ...]:
 
 def _overrides(compiler: Compiler, document: Document) -> Data:
     compiler.compile(document)
-    return {key: value for key, value in document.data.items() if key != "require_key"}
+    return document.data

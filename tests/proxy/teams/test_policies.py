@@ -146,7 +146,9 @@ def test_errors_give_file_line_and_suggestion(config, text, problem):
     [
         ({"teams/a.yaml": "", "teams/a.yml": ""}, "teams/a.yaml: a.yml exists too"),
         ({"teams/a b.yaml": ""}, "teams/a b.yaml: a team's name is"),
-        ({"default.yaml": "require_key: true"}, "require_key belongs in operator.yaml"),
+        ({"teams/_a.yaml": ""}, "a letter or digit first"),
+        ({"default.yaml": "\nrequire_key: true"}, "default.yaml:2: require_key belongs in"),
+        ({"strict.yaml": "\nrequire_key: true"}, "strict.yaml:2: require_key belongs in"),
         ({"strict.yaml": "\nmood: off"}, 'strict.yaml:2: unknown key "mood"'),
         ({"operator.yaml": "require_keys: true"}, 'did you mean "require_key"?'),
         ({"keys.yaml": ""}, 'keys.yaml:1: "keys" is missing'),
