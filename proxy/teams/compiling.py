@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from weakref import WeakValueDictionary
 
 from detectors.judge import Judge
@@ -11,7 +10,7 @@ from proxy.store.records import Mode
 from proxy.teams.documents import MAX_PROBLEMS, BadDocument, Data, Document, Location, dotted
 from proxy.teams.locks import Locks
 from proxy.teams.operator import Operator
-from proxy.teams.policy import NOT_PER_MODEL, Policy, TeamFile, lay
+from proxy.teams.policy import NOT_PER_MODEL, Policy, TeamFile, lay, respell
 from proxy.teams.team import Ruling, Rulings
 
 MAX_SIZE = 20_000  # while one team's file is compiled, the others' reload waits
@@ -77,18 +76,21 @@ class Compiler:
 
     def _compile(self, document: Document, complete: Callable[[Data], Data]) -> Compiled:
         policy = document.validate(TeamFile, complete)
+        specials = {
+            pattern: _model_policy(document, complete, pattern, overrides)
+            for pattern, overrides in policy.models.items()
+        }
+        if specials:
+            policy = document.validate(TeamFile, complete)  # as now mended
+        for pattern, special in specials.items():
+            respell(policy.models[pattern], special)
         locks = self.locks or Locks(self.operator.locked, policy)
         self._check(document, (), policy, locks)
-        by_model = []
-        for pattern in policy.models:
-            at = ("models", pattern)
-            if refused := [key for key in NOT_PER_MODEL if key in policy.models[pattern]]:
-                problem = f'"{refused[0]}" can\'t be set per model'
-                raise BadDocument([document.problem((*at, refused[0]), problem)])
-            special = document.validate(Policy, partial(_for_model, complete, pattern), at)
-            self._check(document, at, special, locks)
-            by_model.append((pattern, self._ruling(document, special)))
-        policy = document.validate(TeamFile, complete) if by_model else policy  # as now mended
+        for pattern, special in specials.items():
+            # It has no `models` of its own, which a lock on them would take for a change.
+            whole = special.model_copy(update={"models": policy.models})
+            self._check(document, ("models", pattern), whole, locks)
+        by_model = [(pattern, self._ruling(document, it)) for pattern, it in specials.items()]
         return Compiled(Rulings(self._ruling(document, policy), by_model), policy)
 
     def _check(self, document: Document, at: Location, policy: Policy, locks: Locks) -> None:
@@ -115,10 +117,20 @@ class Compiler:
         return ruling
 
 
-def _for_model(complete: Callable[[Data], Data], pattern: str, data: Data) -> Data:
-    whole = complete(data)
-    general = {key: value for key, value in whole.items() if key not in NOT_PER_MODEL}
-    return lay(general, whole["models"].get(pattern, {}))
+def _model_policy(
+    document: Document, complete: Callable[[Data], Data], pattern: str, overrides: Data
+) -> Policy:
+    at = ("models", pattern)
+    if refused := [key for key in NOT_PER_MODEL if key in overrides]:
+        problem = f'"{refused[0]}" can\'t be set per model'
+        raise BadDocument([document.problem((*at, refused[0]), problem)])
+
+    def laid_over_the_rest(data: Data) -> Data:
+        whole = complete(data)
+        general = {key: value for key, value in whole.items() if key not in NOT_PER_MODEL}
+        return lay(general, whole["models"].get(pattern, {}))
+
+    return document.validate(Policy, laid_over_the_rest, at)
 
 
 def _layers(policy: Data) -> Iterator[Data]:

@@ -1,9 +1,9 @@
 """What a team may set. The defaults are in `config/default.yaml`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import Field
+from pydantic import BaseModel, Field, model_validator
 
 from detectors.settings import Settings, merge
 from proxy.dialects.protocol import Placement
@@ -56,6 +56,13 @@ class Policy(Settings, use_attribute_docstrings=True):
     models: dict[Pattern, dict[str, Any]] = Field({}, max_length=MAX_MODEL_PATTERNS)
     """Model pattern to any of the other settings. The first that matches wins."""
 
+    @model_validator(mode="after")
+    def _respell_overrides(self) -> Self:
+        for tool in self.tools.values():
+            if tool.detectors:
+                respell(tool.detectors, self._overridden(tool.detectors))
+        return self
+
 
 class TeamFile(Policy):
     """A policy, and the two keys that are about its file."""
@@ -78,12 +85,26 @@ def lay(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     return laid
 
 
+def respell(overrides: dict[str, Any], result: BaseModel) -> None:
+    """Overrides are untyped, so this turns `"8"` into the 8 that `result` took it for.
+
+    Versions and locks compare them as they stand.
+    """
+    overrides |= _same_keys(result.model_dump(mode="json"), overrides)
+
+
 def as_yaml(policy: Policy) -> str:
     """Valid as a team's file."""
     data = policy.model_dump(mode="json")
     data["tools"] = policy.model_dump(mode="json", exclude_defaults=True)["tools"]
     ordered = {key: data[key] for key in (*_OURS_FIRST, *data)}
     return yaml.safe_dump(ordered, sort_keys=False, width=100)
+
+
+def _same_keys(whole: Any, part: Any) -> Any:
+    if isinstance(part, dict):
+        return {key: _same_keys(whole[key], value) for key, value in part.items()}
+    return list(map(_same_keys, whole, part)) if isinstance(part, list) else whole
 
 
 def _mapping(data: dict[str, Any], key: str) -> dict[str, Any]:

@@ -88,6 +88,14 @@ def test_the_operator_s_own_exemptions_are_inherited_and_kept(config):
     assert "locked" in undone.problem()
 
 
+def test_the_operator_s_own_models_are_inherited_and_kept(config):
+    default = "models: {m: {audit: {keep_days: '7'}}}"
+    for text in ("", default):
+        team = locked(config, "models", text, default).teams().get("a")
+        assert team.for_model("m").policy.audit.keep_days == 7
+    assert "locked" in locked(config, "models", default.replace("7", "8"), default).problem()
+
+
 def test_a_locked_setting_has_one_value_for_all_models(config):
     problem = locked(config, "mode", "", "models: {m: {mode: off}}").problem()
     assert problem.startswith("default.yaml:1: models.m.mode can't be changed")

@@ -202,6 +202,22 @@ def test_the_version_follows_the_meaning_not_the_spelling(config):
     assert a == b != c
 
 
+@pytest.mark.parametrize("place", ["%s", "models: {m: {%s}}"])
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "tools: {a: {detectors: {repeat: {stop_at: '9'}, similar: {threshold: '0.5'}}}}",
+        "rules: [{kind: resource_limit, turns: '9'}]",
+        "usage: {request: 'true'}",
+    ],
+)
+def test_quotes_change_no_version(config, place, setting):
+    text = place % setting
+    teams = config({"teams/a.yaml": text, "teams/b.yaml": text.replace("'", "")}).teams()
+    for model in (None, "m"):
+        assert teams.get("a").for_model(model).version == teams.get("b").for_model(model).version
+
+
 def test_the_version_is_the_same_in_another_process(config):
     folder = config({"teams/a.yaml": SEARCH})
     program = (
