@@ -4,7 +4,7 @@ Scalars follow YAML 1.2, so `off` and `no` are words, and keys are always text. 
 bounded: an alias counts as everything that it stands for.
 """
 
-import codecs
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -70,23 +70,11 @@ def parse(content: bytes) -> Node:
 
 def decode(content: bytes) -> str:
     """With `\\n` for every line ending, and plain spaces where a web page had no-break ones."""
-    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    else:
-        encoding = "utf-8-sig"
     try:
-        text = content.decode(encoding)
+        text = content.decode(json.detect_encoding(content))  # YAML's encodings are JSON's
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        problem = BadYaml(line, "the text is not in a known encoding; save the file as UTF-8")
-        if encoding != "utf-8-sig":
-            raise problem from None
-        try:
-            text = content.decode("cp1252")
-        except UnicodeDecodeError:
-            raise problem from None
+        raise BadYaml(line, "the text is not in a known encoding; save the file as UTF-8") from None
     text = re.sub(r"\r\n?", "\n", text)
     text = re.sub(r"(?m)^[ \t]++(?=#|$)", lambda blank: blank[0].replace("\t", " "), text)
     return _LINE_START.sub(lambda start: start[0].replace("\xa0", " "), text)

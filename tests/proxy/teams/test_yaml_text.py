@@ -20,7 +20,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for 
         TEXT.encode("utf-16"),
         codecs.BOM_UTF16_BE + TEXT.encode("utf-16-be"),
         TEXT.encode("utf-32"),
-        TEXT.encode("cp1252"),
+        TEXT.encode("utf-16-le"),
         TEXT.replace("\n", "\r\n").encode(),
         TEXT.replace("\n", "\r").encode(),
         TEXT.replace("  ", "\xa0\xa0").encode(),
@@ -33,6 +33,12 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for 
 )
 def test_reads_yaml_however_it_was_saved(content):
     assert parse(content).data() == DATA
+
+
+def test_a_legacy_encoding_is_not_guessed_at():
+    with pytest.raises(BadYaml, match="save the file as UTF-8") as raised:
+        parse("tools:\n  поиск: {exempt: true}".encode("cp1251"))
+    assert raised.value.line == 2
 
 
 def test_words_stay_words_and_keys_are_text():
