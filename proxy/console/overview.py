@@ -94,11 +94,5 @@ def _from_requests(
 
 def _looping(connection: Connection, only: Filter) -> Spend:
     flagged = select(findings.c.request_id).where(*matching(findings, only), about_a_loop(findings))
-    query = select(
-        func.count().label("requests"),
-        func.coalesce(func.sum(requests.c.input_tokens), 0).label("input_tokens"),
-        func.coalesce(func.sum(requests.c.output_tokens), 0).label("output_tokens"),
-        func.coalesce(func.sum(requests.c.cost), 0).label("known_cost"),
-        (func.count() - func.count(requests.c.cost)).label("unpriced_requests"),
-    ).where(requests.c.id.in_(flagged))
+    query = select(*queries.spend_of_requests()).where(requests.c.id.in_(flagged))
     return Spend.model_validate(connection.execute(query).one())

@@ -14,6 +14,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from proxy.console.filters import FILTERS
+from proxy.console.schemas import LONGEST_NOTE
 
 _HERE = Path(__file__).parent
 _STYLE = (_HERE / "console.css").read_text(encoding="utf-8")
@@ -37,7 +38,7 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
 
 def link_from(request: Request) -> Callable[..., str]:
     """Makes the console's own addresses, from path segments and query parameters."""
-    root = request.scope.get("root_path", "")
+    root = root_path(request)
 
     def link(*path: object, **query: object) -> str:
         given = {name: value for name, value in query.items() if value is not None}
@@ -47,10 +48,15 @@ def link_from(request: Request) -> Callable[..., str]:
     return link
 
 
+def root_path(request: Request) -> str:
+    """Where the console is mounted."""
+    return str(request.scope.get("root_path", ""))
+
+
 def local_path(request: Request) -> str:
-    """The path below where the console is mounted."""
+    """The path below `root_path`."""
     path: str = request.scope["path"]
-    return path.removeprefix(request.scope.get("root_path", ""))
+    return path.removeprefix(root_path(request))
 
 
 def _visible(match: re.Match[str]) -> str:
@@ -68,6 +74,7 @@ _environment = Environment(
 )
 _environment.globals.update(
     style=Markup(_STYLE),
+    longest_note=LONGEST_NOTE,
     periods={"1h": "1 hour", "24h": "24 hours", "7d": "7 days", "30d": "30 days"},
     rungs={"withhold": "reply withheld", "short_circuit": "model not asked", "refuse": "refused"},
     placements={

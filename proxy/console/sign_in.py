@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
 from proxy.console.access import SESSION_SECONDS, Access, same
-from proxy.console.rendering import link_from, render
+from proxy.console.rendering import link_from, render, root_path
 from proxy.console.visit import Visiting
 
 # Below the console and nowhere else: no dot segment, and nothing that a browser reads as one.
@@ -57,17 +57,17 @@ async def sign_in(
 @router.post("/sign-out", dependencies=[FROM_OUR_FORM])
 async def sign_out(request: Request) -> Response:
     response = RedirectResponse(link_from(request)("sign-in"), 303)
-    response.delete_cookie(_access(request).cookie_name, path=_root(request) or "/")
+    response.delete_cookie(_access(request).cookie_name, path=root_path(request) or "/")
     return response
 
 
 def _signed_in(request: Request, cookie: str, back: str) -> Response:
-    response = RedirectResponse(_root(request) + back, 303)
+    response = RedirectResponse(root_path(request) + back, 303)
     response.set_cookie(
         _access(request).cookie_name,
         cookie,
         max_age=SESSION_SECONDS,
-        path=_root(request) or "/",
+        path=root_path(request) or "/",
         secure="https" in (request.scope["scheme"], request.headers.get("x-forwarded-proto")),
         httponly=True,
         samesite="lax",
@@ -78,7 +78,3 @@ def _signed_in(request: Request, cookie: str, back: str) -> Response:
 def _access(request: Request) -> Access:
     access: Access = request.app.state.sources.access
     return access
-
-
-def _root(request: Request) -> str:
-    return str(request.scope.get("root_path", ""))

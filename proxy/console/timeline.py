@@ -101,7 +101,8 @@ class Timeline:
 
     def loops(self) -> list[tuple[int, int]]:
         """The first turn and the length of each stretch of looping turns."""
-        stretches = (list(rows) for looping, rows in groupby(self.rows, _looping) if looping)
+        groups = groupby(self.rows, lambda row: row.looping)
+        stretches = (list(rows) for looping, rows in groups if looping)
         return [(rows[0].number, len(rows)) for rows in stretches]
 
     def sections(self) -> list[tuple[str, list[Row]]]:
@@ -183,7 +184,3 @@ def _result(turn: Turn | None) -> str | None:
 
 def _interest(rows: list[Row]) -> tuple[int, int, int]:
     return sum(row.looping for row in rows), sum(row.same_result for row in rows), len(rows)
-
-
-def _looping(row: Row) -> bool:
-    return row.looping

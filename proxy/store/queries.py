@@ -156,7 +156,7 @@ def stats(connection: Connection, only: Filter) -> Stats:
 
 
 def matching(table: Table, only: Filter) -> Conditions:
-    """For `findings`, `actions` or `stopped_calls`."""
+    """For a table that has a column for each field that is set, `kind` aside."""
     conditions = _between(table.c.created_at, only.since, only.until) + _equal(
         table,
         team=only.team,
@@ -166,6 +166,18 @@ def matching(table: Table, only: Filter) -> Conditions:
         kind=only.kind if "kind" in table.c else None,
     )
     return conditions if only.shadow is None else [*conditions, table.c.shadow == only.shadow]
+
+
+def spend_of_requests() -> list[ColumnElement[Any]]:
+    """Aggregates over `requests`, named as in `Totals`."""
+    requests = tables.requests
+    return [
+        func.count().label("requests"),
+        func.coalesce(func.sum(requests.c.input_tokens), 0).label("input_tokens"),
+        func.coalesce(func.sum(requests.c.output_tokens), 0).label("output_tokens"),
+        func.coalesce(func.sum(requests.c.cost), 0).label("known_cost"),
+        (func.count() - func.count(requests.c.cost)).label("unpriced_requests"),
+    ]
 
 
 def _equal(table: Table, **values: str | None) -> Conditions:
@@ -207,14 +219,7 @@ def _traffic(only: Filter) -> list[Query]:
 def _odd_minutes(team: str | None, since: datetime | None, until: datetime | None) -> Query:
     requests = tables.requests
     return (
-        select(
-            requests.c.team,
-            func.count().label("requests"),
-            func.sum(requests.c.input_tokens).label("input_tokens"),
-            func.sum(requests.c.output_tokens).label("output_tokens"),
-            func.sum(requests.c.cost).label("known_cost"),
-            (func.count() - func.count(requests.c.cost)).label("unpriced_requests"),
-        )
+        select(requests.c.team, *spend_of_requests())
         .where(*_equal(requests, team=team), *_between(requests.c.created_at, since, until))
         .group_by("team")
     )
@@ -226,7 +231,7 @@ def _hour_of(moment: datetime) -> datetime:
 
 def _number(value: Any) -> Any:
     """Postgres sums whole numbers as decimals."""
-    return value if isinstance(value, float) else int(value or 0)
+    return value if isinstance(value, float) else int(value)
 
 
 def _totals(counts: Counter[str]) -> Totals:
