@@ -12,8 +12,8 @@ from proxy.console.app import create_console
 from proxy.store.database import Database
 from proxy.store.ledger import Ledger
 from proxy.teams.keys import key_hash, new_key
-from proxy.teams.registry import Teams
 from tests.harness import records
+from tests.harness.config import ConfigFolder
 from tests.harness.server import ADMIN_TOKEN
 
 KEYS = {"red": new_key(), "blue": new_key()}
@@ -65,15 +65,11 @@ def stopped_run(steps=(LOCKED,) * 5, found=None, **fields):
 
 class Site:
     def __init__(self, folder, url=None, files=None):
-        for name, text in (CONFIG | (files or {})).items():
-            (folder / "config" / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / "config" / name).write_text(text)
+        teams = ConfigFolder(folder / "config", CONFIG | (files or {})).teams()
         self.database = Database(url or f"sqlite:///{folder / 'audit.db'}")
         self.database.upgrade()
         self.ledger = Ledger(self.database)
-        self.console = create_console(
-            self.database, self.ledger, Teams(folder / "config"), ADMIN_TOKEN
-        )
+        self.console = create_console(self.database, self.ledger, teams, ADMIN_TOKEN)
         self.http = self.browser()
 
     def __enter__(self):

@@ -167,6 +167,12 @@ def test_a_team_can_lift_any_stop_but_a_locked_rules(open_site, change, lock, de
     assert site.post(f"/api/conversations/c1/{change}").status_code == 200
 
 
+def test_the_yaml_for_the_default_team_is_not_for_the_file_that_every_team_inherits(site):
+    site.store(*stopped_run())
+    released = site.post("/api/conversations/c1/release").json()
+    assert released["exemption"]["file"] == "teams/default.yaml"
+
+
 def test_only_a_stop_can_be_released(site):
     site.store(*run([Message("user", "Hi"), Message("assistant", calls=(Call("wave"),))]))
     assert site.post("/api/conversations/c1/release").status_code == 409

@@ -1,4 +1,4 @@
-from proxy.console.differences import differences
+from proxy.console.differences import differences, is_slight
 
 MARKS = {"same": "{}", "removed": "[-{}-]", "added": "[+{}+]", "gap": "…"}
 
@@ -31,3 +31,9 @@ def test_a_difference_deep_in_a_huge_text_is_found():
 
 def test_wholly_different_texts_stay_short():
     assert len(shown("a1 b2 , " * 5000, "c3 d4 , " * 5000)) < 400
+
+
+def test_only_a_slight_difference_is_shown_in_a_row():
+    assert is_slight("log\n" * 9000 + "took 3s", "log\n" * 9000 + "took 4s")
+    assert not is_slight('{"a":1}', '{"a": 1}')
+    assert not is_slight("one thing " * 50, "quite unlike " * 50)

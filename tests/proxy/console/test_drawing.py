@@ -1,5 +1,4 @@
 from detectors.graph import Edge, Graph, Node
-from proxy.console.differences import is_slight
 from proxy.console.filters import gist, prose
 from proxy.console.graph_layout import draw
 
@@ -29,9 +28,3 @@ def test_a_gist_keeps_what_tells_calls_apart():
 
 def test_prose_marks_code_and_escapes_the_rest():
     assert prose("<b> `<i>` x") == "&lt;b&gt; <code>&lt;i&gt;</code> x"
-
-
-def test_only_a_slight_difference_is_shown_in_a_row():
-    assert is_slight("log\n" * 9000 + "took 3s", "log\n" * 9000 + "took 4s")
-    assert not is_slight('{"a":1}', '{"a": 1}')
-    assert not is_slight("one thing " * 50, "quite unlike " * 50)

@@ -97,13 +97,6 @@ def test_the_yaml_for_a_rule_drops_that_rule_alone(proxy):
     assert Agent(proxy.openai(team=team_with(proxy, given["yaml"]))).step().action == "pass"
 
 
-def test_the_yaml_for_the_default_team_is_not_for_the_file_that_every_team_inherits(proxy):
-    proxy.model.script = stubborn
-    agent = Agent(proxy.openai(), task=f"Task {next(NUMBERS)}.")
-    assert stopped(agent, None)
-    assert exemption(proxy, agent)["file"] == "teams/default.yaml"
-
-
 def test_health_shows_the_loop_of_a_running_agent_until_it_leaves_it(proxy):
     def verdict():
         sql = "SELECT id FROM requests WHERE conversation_id = :id"

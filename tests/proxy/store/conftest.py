@@ -1,4 +1,3 @@
-import re
 import sqlite3
 from contextlib import closing, contextmanager
 
@@ -7,6 +6,7 @@ import pytest
 from proxy import metrics
 from proxy.store import lane
 from proxy.store.database import Database
+from tests.harness.prometheus import total
 
 
 @pytest.fixture
@@ -33,9 +33,8 @@ def outage(database, request, monkeypatch):
 def counted():
     """How often an event has been counted since the test began."""
 
-    def totals():
-        found = re.findall(r'events_total\{event="(\w+)"\} (\S+)', metrics.render()[0].decode())
-        return {event: float(count) for event, count in found}
+    def count(page, event):
+        return total(page.decode(), "loopfuse_events_total", event=event)
 
-    before = totals()
-    return lambda event: totals().get(event, 0) - before.get(event, 0)
+    before = metrics.render()[0]
+    return lambda event: count(metrics.render()[0], event) - count(before, event)

@@ -4,7 +4,6 @@ import asyncio
 import itertools
 import json
 import random
-import re
 import sqlite3
 import sys
 import threading
@@ -18,6 +17,7 @@ import pytest
 import zstandard
 
 from tests.harness.agent import QUERY, Agent, stubborn
+from tests.harness.prometheus import total
 from tests.harness.server import eventually
 from tests.harness.talker import ChainingTalker
 from tests.harness.wire import Say, events
@@ -58,8 +58,7 @@ def problems(server):
 
 
 def lost(server):
-    found = re.search(r'event="audit_lost"\} (\S+)', server.http.get("/metrics").text)
-    return int(float(found[1])) if found else 0
+    return total(server.http.get("/metrics").text, "loopfuse_events_total", event="audit_lost")
 
 
 def assert_stored_once(server, requests, stops):
