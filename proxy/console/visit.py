@@ -101,7 +101,7 @@ class Visit:
         return Recording(stored, entries, owner.for_model(stored.summary.model).judge)
 
     async def release(self, conversation_id: str, note: str) -> Release:
-        """Pardons the loop of the latest stop for good, and records that it was no loop."""
+        """Pardons the latest stop's loop, in place of any earlier one, and records the feedback."""
         recording = await self.recording(conversation_id)
         stop = await self.work(lambda: recording.last_stop)
         if stop is None:
