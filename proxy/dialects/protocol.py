@@ -82,6 +82,12 @@ class Watcher(Protocol):
     def see(self, event: bytes) -> Seen:
         """Takes one whole event, as `sse.Splitter` cuts them."""
 
+    def only_adds(self, chunk: bytes) -> bool:
+        """Whether a chunk is whole events that are surely neither `last` nor `usage`.
+
+        It takes no note of them, and costs a fraction of what `see` does.
+        """
+
     def reply(self) -> Reply:
         """All that was seen so far."""
 

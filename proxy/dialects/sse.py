@@ -38,6 +38,10 @@ class Splitter:
             pending.clear()
         return events
 
+    @property
+    def is_amid_event(self) -> bool:
+        return bool(self._pending)
+
     def rest(self) -> bytes:
         """What has come since the last whole event."""
         return bytes(self._pending)
@@ -58,6 +62,11 @@ def data_of(event: bytes) -> bytes:
         return event[5:]
     lines = event.removeprefix(BOM_UTF8).splitlines()
     return b"\n".join([line[5:] for line in lines if line.startswith(b"data:")])
+
+
+def run_of(name: bytes) -> re.Pattern[bytes]:
+    """Matches whole events whose name matches `name`."""
+    return re.compile(rb"(?:event: ?%b\r?\ndata:[^\r\n]*+\r?\n\r?\n)++" % name)
 
 
 def unnamed(data: dict[str, Any]) -> bytes:

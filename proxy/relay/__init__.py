@@ -13,5 +13,6 @@ nudging      asks the upstream, with nudges where that model takes them
 stops        sends a stop, in the form that its client understands
 replies      hands a reply on: unread, or whole
 streams      hands a reply on, event by event
+watch        reads a copy of those events
 compression  bounded decoding of the copies that we read
 """

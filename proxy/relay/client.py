@@ -6,6 +6,7 @@ from collections.abc import Awaitable
 
 from starlette.types import Receive, Send
 
+from proxy.http1 import Line
 from proxy.upstream.protocol import Headers
 
 
@@ -14,7 +15,9 @@ class ClientLeft(Exception):
 
 
 class Client:
-    def __init__(self, receive: Receive, send: Send) -> None:
+    def __init__(self, line: Line, receive: Receive, send: Send) -> None:
+        self.write_now = line.send_chunk
+        self._line = line
         self._receive = receive
         self._send = send
         self.status: int | None = None
@@ -35,14 +38,14 @@ class Client:
         assert task is not None
         left = False
 
-        async def cancel_on_leaving() -> None:
+        def cancel(_: object) -> None:
             nonlocal left
-            await self._receive()
             if not self.finished:
                 left = True
                 task.cancel()
 
-        watching = asyncio.create_task(cancel_on_leaving())
+        lost = self._line.lost()
+        lost.add_done_callback(cancel)
         try:
             await work
         except asyncio.CancelledError:
@@ -50,7 +53,7 @@ class Client:
                 raise ClientLeft from None
             raise
         finally:
-            watching.cancel()
+            lost.remove_done_callback(cancel)
 
     async def start(self, status: int, headers: Headers) -> None:
         self.status, self.answered_at = status, time.perf_counter()

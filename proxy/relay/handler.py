@@ -50,13 +50,14 @@ class Relay:
     async def __call__(
         self, scope: Scope, receive: Receive, send: Send, route: re.Match[bytes]
     ) -> None:
-        exchange = Exchange(self._services, Incoming(scope, route), Client(receive, send))
+        client = Client(scope["state"]["line"], receive, send)
+        exchange = Exchange(self._services, Incoming(scope, route), client)
         try:
             admission = self._admit(exchange)
-            await exchange.incoming.read_body(exchange.client, exchange.limits.max_body_bytes)
-            await exchange.client.while_present(self._serve(exchange, admission))
+            await exchange.incoming.read_body(client, exchange.limits.max_body_bytes)
+            await client.while_present(self._serve(exchange, admission))
         except ClientLeft:
-            if not exchange.client.satisfied:
+            if not client.satisfied:
                 exchange.record.outcome = "client_left"
         except Refusal as refusal:
             await _fail(exchange, _OUTCOMES.get(refusal.code, "rejected"), refusal)

@@ -3,21 +3,24 @@
 Events flow at once, with three exceptions. A conversation one step from a stop is held whole. Calls
 are held where a stop rule reads them. The last event waits for the checkpoint. Nothing is held
 beyond the body limit.
+
+Most events only add to the reply. Those go out before they are watched, and are watched a few dozen
+at a time, which costs a fraction of waking for each.
 """
 
 from collections.abc import Sequence
 
-from detectors.findings import Finding
 from detectors.ladder import PASS, Verdict
 from detectors.messages import Message
 from proxy import metrics
-from proxy.dialects.protocol import Request, Seen
+from proxy.dialects.protocol import Request
 from proxy.dialects.sse import Splitter
 from proxy.relay.compression import Decoder, TooLarge, Undecodable, is_plain
 from proxy.relay.exchange import Exchange
-from proxy.relay.referee import Referee, failing_open, report_fault
+from proxy.relay.referee import Referee, failing_open
 from proxy.relay.replies import header, pass_on, start_open_ended
 from proxy.relay.stops import Stopper
+from proxy.relay.watch import Watch
 from proxy.upstream.protocol import Answer, Broken
 
 
@@ -40,14 +43,13 @@ class Stream:
         self._limit = exchange.limits.max_body_bytes
         self._splitter = Splitter(self._limit)
         self._watcher = request.watch()
-        self._output = referee.watch_output()
+        self._watch = Watch(self._watcher, referee.watch_output())
         self._encoding = header(answer, b"content-encoding")
         self._plain = is_plain(self._encoding)
         self._holds_calls = referee.enforcing and referee.judge.reads_arguments
         self._holding = referee.near_stop or (self._holds_calls and not self._plain)
         self._unsent: list[bytes] = []
         self._unsent_bytes = 0
-        self._calls_seen = 0
         self._calls_sent = False
         self._concluded = False
         self._whole = True
@@ -70,6 +72,7 @@ class Stream:
         finally:
             # Also when the client leaves, as most do the moment they have the last event.
             with failing_open():
+                self._watch.catch_up()
                 reply = self._watcher.reply()
                 self._whole = reply.complete
                 self._exchange.client.satisfied = reply.complete and not self._unsent
@@ -88,19 +91,36 @@ class Stream:
     async def _flow(self, decoder: Decoder | None) -> Verdict:
         if not self._holding:
             await self._flush()
-        while chunk := await self._answer.read():
+        while True:
+            chunk = await self._answer.read(self._forward if self._flows_freely else None)
+            self._calls_sent |= self._watch.catch_up()
+            if (verdict := await self._judge_output()).stops:
+                return verdict
+            if not chunk:
+                break
             for event in self._events(chunk, decoder):
-                seen, finding = self._see(event)
-                verdict = await self._judge(finding) if finding else PASS
-                if seen.kind == "last" and not verdict.stops and self._started:
+                is_last = self._take(event)
+                verdict = await self._judge_output()
+                if is_last and not verdict.stops and self._started:
                     verdict = await self._conclude()
                 if verdict.stops:
                     return verdict
             if not self._holding or self._unsent_bytes > self._limit:
                 await self._flush()
         if rest := self._splitter.rest():  # some servers leave out the last blank line
-            self._see(rest)
+            self._take(rest)
         return await self._conclude()
+
+    @property
+    def _flows_freely(self) -> bool:
+        held = self._holding or self._holds_calls or self._splitter.is_amid_event
+        return self._plain and not held
+
+    def _forward(self, chunk: bytes) -> bool:
+        if self._watch.can_put_off(chunk) and self._exchange.client.write_now(chunk):
+            self._watch.put_off += chunk
+            return True
+        return False
 
     def _events(self, chunk: bytes, decoder: Decoder | None) -> list[bytes]:
         if decoder is None:
@@ -111,36 +131,19 @@ class Stream:
         except (Undecodable, TooLarge):
             return []
 
-    def _see(self, event: bytes) -> tuple[Seen, Finding | None]:
-        seen, finding = Seen(), None
-        try:
-            seen = self._watcher.see(event)
-            finding = self._degeneration(seen)
-        except Exception:
-            self._output = None
-            report_fault()
-        if seen.kind == "call" and not self._concluded:
+    def _take(self, event: bytes) -> bool:
+        """Returns whether it tells the client that the reply is over."""
+        kind = self._watch.see(event).kind
+        if kind == "call" and not self._concluded:
             self._holding |= self._holds_calls
             self._calls_sent |= not self._holding
-        if self._plain and not (self._hide_usage and seen.kind == "usage"):
+        if self._plain and not (self._hide_usage and kind == "usage"):
             self._keep(event)
-        return seen, finding
+        return kind == "last"
 
-    def _degeneration(self, seen: Seen) -> Finding | None:
-        if self._output is None:
-            return None
-        finding = None
-        if seen.text or seen.reasoning:
-            finding = self._output.feed(text=seen.text, reasoning=seen.reasoning)
-        if seen.calls_done > self._calls_seen:
-            for call in self._watcher.reply().choices[0].calls[self._calls_seen : seen.calls_done]:
-                finding = finding or self._output.call(call)
-            self._calls_seen = seen.calls_done
-        return finding
-
-    async def _judge(self, finding: Finding) -> Verdict:
-        self._output = None
-        if self._can_end:
+    async def _judge_output(self) -> Verdict:
+        finding, self._watch.finding = self._watch.finding, None
+        if finding and self._can_end:
             with failing_open():
                 choices = self._watcher.reply().choices
                 sent = self._were_sent(choices)

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import DecodeError, Struct
 from msgspec.json import Decoder
 
 from detectors.messages import Message
@@ -12,6 +12,8 @@ from proxy.dialects.decoding import Json, count, load, string
 from proxy.dialects.protocol import Reply, Seen, Stop, Unreadable, Usage
 from proxy.dialects.sse import data_of
 from proxy.dialects.tape import Tape, Track
+
+_BLANK_LINES = (b"\n\n", b"\r\n\r\n")
 
 
 class _Piece(Struct):
@@ -29,7 +31,18 @@ class _Chunk(Struct):
     error: Any = None
 
 
+class _Unfinished(Struct):
+    finish_reason: None = None
+
+
+class _Midway(Struct):
+    choices: list[_Unfinished]
+    usage: None = None
+    error: None = None
+
+
 _CHUNK = Decoder(_Chunk, float_hook=float)
+_MIDWAY = Decoder(_Midway)
 
 
 class _Choice:
@@ -85,6 +98,13 @@ class ChatWatcher:
             except Unreadable:
                 self._failed = True
         return self._seen("other")
+
+    def only_adds(self, chunk: bytes) -> bool:
+        try:
+            _MIDWAY.decode(chunk[5:])
+        except (DecodeError, UnicodeError, RecursionError):
+            return False
+        return chunk.startswith(b"data:") and chunk.endswith(_BLANK_LINES)
 
     def reply(self) -> Reply:
         return Reply(

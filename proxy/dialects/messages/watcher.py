@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from proxy.dialects.decoding import Json, fields, load, objects, string
 from proxy.dialects.messages import stops, turns
 from proxy.dialects.protocol import Reply, Seen, Stop, Unreadable
-from proxy.dialects.sse import data_of, named
+from proxy.dialects.sse import data_of, named, run_of
 from proxy.dialects.tape import Tape, Track
 
 
@@ -29,6 +29,7 @@ class _Event(Struct):
     usage: Any = None
 
 
+_DELTAS = run_of(b"content_block_delta")
 _EVENT = Decoder(_Event, float_hook=float)
 
 
@@ -86,6 +87,9 @@ class MessagesWatcher:
             return self._seen(block)
         self._frame(read)
         return self._seen(None)
+
+    def only_adds(self, chunk: bytes) -> bool:
+        return bool(_DELTAS.fullmatch(chunk))
 
     def reply(self) -> Reply:
         blocks = [block.whole() for block in self._blocks.values()]

@@ -8,7 +8,7 @@ from msgspec.json import Decoder
 from proxy.dialects.decoding import Json, count, fields, load, objects, string
 from proxy.dialects.protocol import Reply, Seen, Stop, Unreadable
 from proxy.dialects.responses import stops, turns
-from proxy.dialects.sse import data_of
+from proxy.dialects.sse import data_of, run_of
 from proxy.dialects.tape import Tape, Track
 
 _TEXT = ("response.output_text.delta", "response.refusal.delta")
@@ -44,6 +44,7 @@ class _Head(Struct):
     store: Any = None
 
 
+_DELTAS = run_of(rb"response\.\w+\.delta")
 _EVENT = Decoder(_Event, float_hook=float)
 _HEAD = Decoder(_Head, float_hook=float)
 
@@ -115,6 +116,9 @@ class ResponsesWatcher:
         elif read.output_index is None:
             item = None
         return self._seen("call" if item and item.is_call else "other")
+
+    def only_adds(self, chunk: bytes) -> bool:
+        return bool(_DELTAS.fullmatch(chunk))
 
     def reply(self) -> Reply:
         # Some providers leave the output out of the last event.
