@@ -73,7 +73,7 @@ class Masker:
         noise += [_UUID] * masks.uuids
         noise += _TIMESTAMPS * masks.timestamps + _HASHES * masks.hashes
         noise += _DURATIONS * masks.durations + _HARNESS * masks.harness
-        self._noise = compiled("|".join(noise)) if noise else None
+        self._noise = compiled("|".join(noise), megabytes=8) if noise else None
         self._spared = re.compile(_NO_EPOCH * masks.timestamps + _NO_HASH)
         self._own = [users_pattern(pattern) for pattern in masks.patterns]
         self._own_reach = min([_OWN_REACH, *(reach(p) // (32 * len(self._own)) for p in self._own)])

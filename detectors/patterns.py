@@ -23,9 +23,12 @@ class Compiled(Protocol):
     def finditer(self, text: bytes, /) -> Iterator[Match]: ...
 
 
-def compiled(pattern: str) -> Compiled:
-    """One of ours. It matches bytes, not characters, which keeps its automaton small."""
-    return _compiled(pattern, re2.Options.Encoding.LATIN1, memory=2 << 20)
+def compiled(pattern: str, megabytes: int = 2) -> Compiled:
+    """One of ours. It matches bytes, not characters, which keeps its automaton small.
+
+    An automaton that outgrows its memory is built again and again.
+    """
+    return _compiled(pattern, re2.Options.Encoding.LATIN1, memory=megabytes << 20)
 
 
 def _compiled(pattern: str, encoding: object, memory: int) -> Compiled:

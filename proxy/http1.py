@@ -45,6 +45,14 @@ class Http1(HttpToolsProtocol):
         self._line.close()
         super().connection_lost(exc)
 
+    def on_body(self, body: bytes) -> None:
+        """The first piece that waits is handed over as it is: uvicorn would copy it twice."""
+        if self.cycle.body or self.cycle.response_complete:
+            super().on_body(body)
+        else:
+            self.cycle.body = body  # type: ignore[assignment]
+            self.cycle.message_event.set()
+
     def data_received(self, data: bytes) -> None:
         # Java's HTTP client offers HTTP/2 by default, and httptools then drops the body.
         if self.cycle is None or self.cycle.response_complete:
