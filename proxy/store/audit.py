@@ -15,7 +15,7 @@ from sqlalchemy.exc import DataError, IntegrityError, SQLAlchemyError
 
 from proxy import metrics
 from proxy.errors import SetupError
-from proxy.store.content import kept, text_lengths
+from proxy.store.content import kept, texts_of
 from proxy.store.database import Database
 from proxy.store.lane import CLOSING_SECONDS, PATIENCE, Lane, patiently
 from proxy.store.records import RequestRecord
@@ -216,7 +216,7 @@ class AuditLog:
 
 def _weight(record: RequestRecord) -> int:
     rows = 1 + len(record.messages)
-    return rows * ROW_BYTES + len(record.model or "") + sum(text_lengths(record))
+    return rows * ROW_BYTES + len(record.model or "") + sum(map(len, texts_of(record)))
 
 
 def _blames_a_record(error: Exception) -> bool:

@@ -14,7 +14,7 @@ from detectors.findings import Finding
 from detectors.messages import Call, Message
 from proxy.dialects.protocol import Usage
 from proxy.store.records import Action, BlockedCall, RequestRecord
-from proxy.store.secrets import masked
+from proxy.store.secrets import all_masked, masked
 
 LONGEST_TEXT = 200_000  # characters
 LONGEST_RECORD = 8_000_000  # in all; twice a context window of a million tokens
@@ -45,18 +45,18 @@ def kept(record: RequestRecord) -> RequestRecord:
     )
 
 
-def text_lengths(record: RequestRecord) -> list[int]:
-    """Of each of the agent's texts."""
+def texts_of(record: RequestRecord) -> list[str]:
+    """All of the agent's texts."""
     messages = [stored.message for stored in record.messages]
-    lengths = []
+    texts = []
     for action in record.actions:
         messages += [action.withheld] if action.withheld else []
-        lengths += [len(call.arguments or "") for call in action.blocked]
+        texts += [call.arguments or "" for call in action.blocked]
     for message in messages:
-        lengths += (len(message.text), len(message.reasoning))
+        texts += (message.text, message.reasoning)
         for call in message.calls:
-            lengths.append(len(call.arguments))
-    return lengths
+            texts.append(call.arguments)
+    return texts
 
 
 def storable(text: str, longest: int = LONGEST_TEXT) -> str:
@@ -81,7 +81,8 @@ def _encodable(text: str) -> bool:
 
 
 def _name(text: str) -> str:
-    return storable(text, LONGEST_NAME)
+    is_plain = len(text) <= LONGEST_NAME and text.isprintable()
+    return text if is_plain else storable(text, LONGEST_NAME)
 
 
 def _label(text: str) -> str:
@@ -96,13 +97,21 @@ def _sentence(text: str) -> str:
 def _text_keeper(record: RequestRecord) -> Callable[[str], str]:
     if record.content == "none":
         return lambda text: ""
-    lengths = text_lengths(record)
+    texts = [text for text in texts_of(record) if text]
+    longest = _longest_kept(list(map(len, texts)))
+    forms = [storable(text, longest) for text in texts]
+    if record.content == "redacted":
+        forms = all_masked(forms)
+    by_identity = dict(zip(map(id, texts), forms, strict=True))  # a huge text is slow to hash
+    return lambda text: text and by_identity[id(text)]
+
+
+def _longest_kept(lengths: list[int]) -> int:
     longest = LONGEST_TEXT
-    while longest > LONGEST_NAME and sum(min(n, longest) for n in lengths) > LONGEST_RECORD:
-        longest //= 2
-    if record.content == "full":
-        return lambda text: storable(text, longest)
-    return lambda text: text and masked(storable(text, longest))
+    if sum(lengths) > LONGEST_RECORD:
+        while longest > LONGEST_NAME and sum(min(n, longest) for n in lengths) > LONGEST_RECORD:
+            longest //= 2
+    return longest
 
 
 def _believable(usage: Usage | None) -> Usage | None:

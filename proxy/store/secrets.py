@@ -4,7 +4,10 @@ RE2 takes linear time whatever the text. Quotes and backslashes are never masked
 arguments that were JSON stay JSON.
 """
 
+from bisect import bisect_right
+from collections.abc import Sequence
 from functools import cache
+from itertools import accumulate
 from typing import Any
 
 import re2
@@ -16,6 +19,7 @@ _QUOTE = r"""\\*["']"""
 _OPENING = r"""[^\s"'\\,:\]}]"""  # anything else means that the quote before it closed a string
 _ESCAPE = r"\\[\\u/]"
 _IS = r"(?:\s?| +)[:=](?:\s?| +)"  # values may be lined up
+_THEN_VALUE = rf"(?:,|\\+n|\s)+(?:{_QUOTE})?value(?:{_QUOTE})?: ?"  # as in a list of variables
 _NAME = (
     r"(?i:passw(?:or)?d|passphrase|[_-]pwd|_pass|secret"
     r"|(?:api|access|account|admin|auth|app|client|encryption|license|loopfuse|master|private"
@@ -51,6 +55,8 @@ _PATTERNS = (
     rf"[A-Z0-9]_(?:TOKEN|KEY)(?:=|: )(?:{_QUOTE})?([\w.~+/=-]{{16,}})",
     r"://([\w-]{24,})@",
     rf"""(?: -u|--user) (?:{_QUOTE})?[A-Za-z][\w.@+-]*:([^\s"'\\$][^\s"'\\]{{5,}})""",
+    rf"""\bsshpass -p ?(?:{_QUOTE})?([^\s"'\\$][^\s"'\\]*)""",
+    rf"""{_NAME}(?:{_QUOTE})?{_THEN_VALUE}(?:{_QUOTE})?([^\s"'\\,$\[{{][^\s"'\\,]{{5,}})""",
     r"""; ?[Pp]wd=([^\s"'\\;]+)""",
     rf"""<\w*{_NAME}>([^\s<"'\\]+)</""",
     r"""(?:PASSWORD|IDENTIFIED BY) '([^\s"'\\]+)'""",
@@ -62,9 +68,22 @@ _PATTERNS = (
 
 def masked(text: str) -> str:
     """`text` must be valid Unicode."""
-    data = text.encode()
-    if not _secrets(capturing=False).search(data):
-        return text
+    return all_masked([text])[0]
+
+
+def all_masked(texts: Sequence[str]) -> list[str]:
+    """They are searched as one, since every search gives up the GIL and has to win it back."""
+    encoded = [text.encode() for text in texts]
+    joined, ends = b"\n".join(encoded), list(accumulate([len(each) + 1 for each in encoded]))
+    kept, start = list(texts), 0
+    while start < len(joined) and (match := _secrets(capturing=False).search(joined, start)):
+        index = bisect_right(ends, match.start())
+        kept[index] = _masked(encoded[index])
+        start = ends[index]  # a match that ran on into the next text must hide nothing there
+    return kept
+
+
+def _masked(data: bytes) -> str:
     kept, start = [], 0
     for match in _secrets(capturing=True).finditer(data):
         begin, end = match.span(match.lastindex)

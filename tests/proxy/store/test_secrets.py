@@ -1,11 +1,12 @@
 import json
+import random
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from proxy.store.content import LONGEST_TEXT, storable
-from proxy.store.secrets import masked
+from proxy.store.secrets import all_masked, masked
 from proxy.teams.keys import new_key
 
 # Built in parts, so that no scanner takes this file for a leak.
@@ -49,6 +50,9 @@ SECRETS = [
     ("aws_secret_access_key   = {}", RANDOM),
     ("Server=db;Uid=app;Pwd={};", "hunter2"),
     ("<password>{}</password>", "hunter2"),
+    ("sshpass -p {} ssh db", "hunter2"),
+    ('{{"name":"DB_PASSWORD","value":"{}"}}', "hunter2"),
+    ("- name: DB_PASSWORD\n  value: {}\n", "hunter2"),
     ("CREATE USER app WITH PASSWORD '{}'", "hunter2"),
 ]
 INNOCENT = [
@@ -65,6 +69,7 @@ INNOCENT = [
     "docker run -u 1000:100000 app; date -u +%H:%M:%S; curl -u admin:$PASSWORD",
     "cd /src;PWD=/src/project",
     "ssh://git@x.test/repo",
+    "- name: DB_PASSWORD\n  valueFrom: secretKeyRef",
 ]
 
 
@@ -93,3 +98,12 @@ def test_json_stays_json(arguments):
 def test_a_cut_leaves_no_half_of_a_secret():
     text = "x " * (LONGEST_TEXT // 2 - 12) + f"postgresql://app:{RANDOM}@db"
     assert RANDOM[:4] not in masked(storable(text))
+
+
+def test_texts_that_are_searched_together_are_masked_as_each_is_alone():
+    texts = [place.format(secret) for place, secret in SECRETS] + INNOCENT
+    # These begin a match that runs on into the next text.
+    texts += ["", "Authorization:", "-----BEGIN PRIVATE KEY-----", "password ="] * 10
+    for seed in range(20):
+        random.Random(seed).shuffle(texts)
+        assert all_masked(texts) == list(map(masked, texts))
