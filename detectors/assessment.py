@@ -65,7 +65,7 @@ class Assessment(Struct, frozen=True):
 def assess(state: State, reader: Reader) -> Assessment:
     settings, history = reader.settings, state.past
     if state.open:
-        history += (placed(state.open.turn, history, reader),)
+        history += (placed(state.open.turn, history, state.made, reader),)
     if not history:
         return Assessment(settings)
     loops: list[tuple[Finding, Loop]] = []
@@ -107,13 +107,12 @@ def _rank(rated: tuple[Level, Loop]) -> tuple[Level, bool]:
 
 
 def _loops(history: History, detectors: Detectors) -> Iterator[tuple[str, Detector, Loop]]:
-    settings = {**vars(detectors), **detectors.plugins} if detectors.plugins else vars(detectors)
-    installed = {
-        name: plugins.load(plugins.DETECTORS, name)
-        for name, plugin in detectors.plugins.items()
-        if plugin.enabled
-    }
-    for name, detect in (DETECTORS | installed).items():
+    settings, installed = vars(detectors), DETECTORS
+    for name, plugin in detectors.plugins.items():
+        if plugin.enabled:
+            settings = settings | {name: plugin}
+            installed = installed | {name: plugins.load(plugins.DETECTORS, name)}
+    for name, detect in installed.items():
         own = settings[name]
         if own.enabled and (found := detect(history, own)):
             for loop in [found] if isinstance(found, Loop) else found:

@@ -179,5 +179,6 @@ def _target(arguments: dict[str, Any], command: str, names: list[str]) -> str:
         if arguments.get(name):
             return " ".join(_texts(arguments[name]))
     opening = command[:_READ]
-    paths = _PATH.findall(opening if "atch" in opening[:30] else opening.partition("\n")[0])
+    opening = opening if "atch" in opening[:30] else opening.partition("\n")[0]
+    paths = _PATH.findall(opening) if "." in opening else []
     return str(paths[-1]) if paths else ""

@@ -9,13 +9,14 @@ from detectors.assessment import Assessment, assess
 from detectors.degenerate_output import OutputWatch
 from detectors.findings import Finding, Level
 from detectors.hashing import meaningful, mixed, words_of
-from detectors.history import thinned
+from detectors.history import MOST_STEPS, thinned
 from detectors.messages import Message
 from detectors.reader import Reader, id_key
 from detectors.settings import MOST_TURNS, Settings
 from detectors.speakers import hear
 from detectors.state import Open, State, Stopped
 from detectors.texts import STOP_MARKER
+from detectors.turns import packed_calls
 
 _RECENT_CALLS = 10
 _STOP_WITHIN = 1 << 16  # characters from either end of a message where our stop is looked for
@@ -61,7 +62,7 @@ class Fold:
     def forget(self, state: State) -> None:
         if state.open and state.open.turn.steps:
             self._close(state)  # so that its calls are counted
-        state.past, state.ongoing, state.seen = (), (), b""
+        state.past, state.ongoing, state.seen, state.made = (), (), b"", b""
         state.open = state.stopped = state.assessment = None
         state.halted = False
 
@@ -95,6 +96,7 @@ class Fold:
             old = len(past) - self._detail - 1
             past = (*past[:old], thinned(past[old]), *past[old + 1 :])
         state.repeated_calls += sum(step.times > 1 for step in past[-1].steps)
+        state.made = (state.made + packed_calls(past[-1]))[-8 * MOST_STEPS * len(past) :]
         state.past, state.ongoing, state.open = past, assessment.ongoing, None
         state.assessment = None
 

@@ -10,19 +10,20 @@ from detectors.similar import may_count, state_of
 from detectors.turns import Step, Turn
 from detectors.wasted_turns import waste_of
 
-_MOST_STEPS = 8  # of one turn that are kept apart; the last stands for any more
+MOST_STEPS = 8  # of one turn that are kept apart; the last stands for any more
 _NEWSWORTHY_WORDS = 8
 _OCCASION = 5  # times the clock's move that shows a wait: then it is a new check, not a repeat
 
 
-def placed(turn: Turn, past: Sequence[Turn], reader: Reader) -> Turn:
+def placed(turn: Turn, past: Sequence[Turn], known: bytes, reader: Reader) -> Turn:
+    """`known` holds the packed calls of `past`, and may hold more."""
     quiet = past[-1].quiet + 1 if past else 0
     if not turn.steps:
         talk = (t for t in reversed(past) if t.said == turn.said and not t.steps)
         times = next((earlier.times + 1 for earlier in talk if earlier.prod == turn.prod), 1)
         news = times == 1 and turn.new_words >= _NEWSWORTHY_WORDS
         return replace(turn, times=times, quiet=0 if news else quiet)
-    steps = [_placed_step(step, past, reader) for step in _distinct(turn.steps)]
+    steps = [_placed_step(step, past, known, reader) for step in _distinct(turn.steps)]
     # A longer sleep is no news, but an exempt call may always be.
     acts = [step for step in steps if not step.pauses] or steps
     times = 1 if any(step.exempt for step in acts) else min(step.times for step in acts)
@@ -44,12 +45,13 @@ def thinned(turn: Turn) -> Turn:
     return replace(turn, steps=steps, phrases=b"", vector=b"")
 
 
-def _placed_step(step: Step, past: Sequence[Turn], reader: Reader) -> Step:
+def _placed_step(step: Step, past: Sequence[Turn], known: bytes, reader: Reader) -> Step:
     call, similar = step.call, reader.tool(step.tool).detectors.similar
     schedule = reader.settings.patience.schedule_seconds
     compared = reader.needs_states or may_count(step, similar)
     state = state_of(step, past, similar) if compared else call
-    made = [(turn, other) for turn in past for other in turn.steps if other.call == call]
+    searched = past if call.to_bytes(8) in known else ()
+    made = [(turn, other) for turn in searched for other in turn.steps if other.call == call]
     if not made or step.elided:
         return replace(step, state=state)
     if _counts_down(step, [other for _, other in made if other.text == step.text]):
@@ -89,10 +91,10 @@ def _distinct(steps: tuple[Step, ...]) -> Sequence[Step]:
     judged = [s for s in steps if not s.exempt or s.edits or s.waits or s.broken_rules]
     unique = {(step.call, step.result): step for step in reversed(judged or steps)}
     ordered = [unique[key] for key in sorted(unique)]
-    if len(ordered) <= _MOST_STEPS:
+    if len(ordered) <= MOST_STEPS:
         return ordered
     ordered.sort(key=lambda step: not step.broken_rules)
-    kept, rest = ordered[: _MOST_STEPS - 1], ordered[_MOST_STEPS - 1 :]
+    kept, rest = ordered[: MOST_STEPS - 1], ordered[MOST_STEPS - 1 :]
     together = replace(
         rest[0],
         call=mixed(*(step.call for step in rest)),

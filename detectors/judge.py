@@ -17,7 +17,7 @@ from detectors.reader import Reader, actions_of
 from detectors.settings import ResourceLimit, Risk, Settings
 from detectors.similar import state_of
 from detectors.state import State, load
-from detectors.turns import Turn, signature
+from detectors.turns import Turn, packed_calls, signature
 
 __all__ = ["Health", "Judge", "OutputWatch", "State", "StepView"]
 
@@ -153,7 +153,8 @@ class Judge:
         if not near and not self._on_proposals:
             return found
         turn = self._reader.reply(proposed, state.turns).turn
-        turn = placed(turn, assessment.history, self._reader)
+        known = b"".join(map(packed_calls, assessment.history))
+        turn = placed(turn, assessment.history, known, self._reader)
         found += [
             replace(finding, level=Level.STOP, turns=(*finding.turns, turn.number))
             for finding, loop in near

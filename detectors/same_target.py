@@ -30,6 +30,9 @@ def _unmoved(recent: History, check: Step) -> Loop | None:
     """Edit after edit, and the check that follows each comes out the same."""
     if not check.result or check.passes or check.acknowledges or check.blank or check.waits:
         return None
+    outcomes = [step.error or step.result for turn in recent for step in turn.steps]
+    if check.times == 1 and outcomes.count(check.error or check.result) < 2:
+        return None
     rounds: list[Turn] = []
     targets: Counter[int] = Counter()
     edit, checked = None, None

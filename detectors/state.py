@@ -1,7 +1,6 @@
 """All that is kept of a conversation between two messages. It is bounded and holds no text."""
 
 import zlib
-from copy import copy
 from typing import Any
 
 import msgspec
@@ -9,7 +8,7 @@ from msgspec import Struct
 
 from detectors import novelty
 from detectors.findings import Finding
-from detectors.turns import Turn
+from detectors.turns import Turn, packed_calls
 
 _VERSION = b"\x01"
 _LARGEST = 8 << 20
@@ -66,19 +65,22 @@ class State(Struct, array_like=True):
     courtesies: int = 0
     halted: bool = False  # our stop is the last reply
     stopped: Stopped | None = None
-    assessment: Any = None  # a memo of what the judge makes of the rest; never dumped
+    # These two follow from the rest, and are never dumped.
+    assessment: Any = None  # a memo of what the judge makes of it
+    made: bytes = b""  # `packed_calls` of the past at least, which is far quicker to search
 
     def copy(self) -> "State":
-        return copy(self)
+        return msgspec.structs.replace(self)
 
     def dump(self) -> bytes:
-        packed = msgspec.msgpack.encode(msgspec.structs.replace(self, assessment=None))
+        packed = msgspec.msgpack.encode(msgspec.structs.replace(self, assessment=None, made=b""))
         return _VERSION + zlib.compress(packed, 1)
 
     @property
     def weight(self) -> int:
         steps = len(self.past) * min(8, -(-self.calls // max(self.turns, 1)))
-        return 2000 + len(self.seen) + 100 * len(self.heard) + 250 * len(self.past) + 500 * steps
+        tables = len(self.seen) + len(self.made)
+        return 2000 + tables + 100 * len(self.heard) + 250 * len(self.past) + 500 * steps
 
 
 def load(dumped: bytes) -> State:
@@ -91,4 +93,5 @@ def load(dumped: bytes) -> State:
         raise ValueError(f"a damaged state: {error}") from None
     if len(state.seen) not in (0, novelty.SLOTS):
         raise ValueError("a damaged state: its table of lines has the wrong size")
+    state.made = b"".join(map(packed_calls, state.past))
     return state

@@ -121,6 +121,10 @@ KEYS: dict[Signature, Callable[[Step], int]] = {
 }
 
 
+def packed_calls(turn: Turn) -> bytes:
+    return b"".join([step.call.to_bytes(8) for step in turn.steps])
+
+
 def tool_key(step: Step) -> int:
     return digest(step.tool.encode())
 

@@ -54,33 +54,40 @@ class Skimmer(Generic[T]):
     def read(self, body: bytes, max_depth: int) -> tuple[T, bytes, Items | None]:
         """The body's fields, the text that they are from (see `read_request`), and its items."""
         opening = self._opening.search(body) if len(body) > _BLOCK else None
-        origin = opening.end() if opening else len(body)
+        if opening is None:
+            head, text, new = self._parse(body, max_depth)
+            return head, text, None if new is None else Items.of(new)
+        origin = opening.end()
         view = memoryview(body)[origin:]
         keys = _block_keys(view, max_depth)
-        known = _recall(keys)
-        head = self._skim(body, origin, known, max_depth) if known.ends else None
-        if head is not None:
-            new = getattr(head, self._field)[1:]
+        known, blocks = _recall(keys)
+        if known.ends and (skimmed := self._skim(body, origin, known, max_depth)):
+            (head, new), text = skimmed, body
         else:
-            check_depth(body, max_depth)
-            head, text = read_request(self._decoder, body)
-            known, new = _NOTHING, getattr(head, self._field)
-            if type(new) is not list:
-                return head, text, None
-            if text is not body:
-                return head, text, Items.of(new)
+            head, text, new = self._parse(body, max_depth)
+            known, blocks = _NOTHING, 0
+        if new is None:
+            return head, text, None
         hashes, skipped = known.hashes + hashes_of(new), len(known.ends)
-        if keys:
+        if text is body and blocks < len(keys):
             _remember(keys, body, origin, known, new, hashes)
 
         def cut(index: int) -> Raw:
             if index >= skipped:
-                return new[index - skipped]  # type: ignore[no-any-return]
+                return new[index - skipped]
             return Raw(view[known.starts[index] : known.ends[index]])
 
-        return head, body, Items(cut, hashes, range(len(hashes)))
+        return head, text, Items(cut, hashes, range(len(hashes)))
 
-    def _skim(self, body: bytes, origin: int, known: _Known, max_depth: int) -> T | None:
+    def _parse(self, body: bytes, max_depth: int) -> tuple[T, bytes, list[Raw] | None]:
+        check_depth(body, max_depth)
+        head, text = read_request(self._decoder, body)
+        listed = getattr(head, self._field)
+        return head, text, listed if type(listed) is list else None
+
+    def _skim(
+        self, body: bytes, origin: int, known: _Known, max_depth: int
+    ) -> tuple[T, list[Raw]] | None:
         """None if anything is amiss. Parsing the whole body then tells what."""
         view = memoryview(body)
         rest = b"".join((view[:origin], _STAND_IN, view[origin + known.ends[-1] :]))
@@ -91,7 +98,9 @@ class Skimmer(Generic[T]):
         except (DecodeError, UnicodeError, RecursionError):
             return None
         listed = getattr(head, self._field)
-        return head if type(listed) is list and listed[:1] == [Raw(_STAND_IN)] else None
+        return (
+            (head, listed[1:]) if type(listed) is list and listed[:1] == [Raw(_STAND_IN)] else None
+        )
 
 
 def _block_keys(view: memoryview, max_depth: int) -> list[int]:
@@ -100,12 +109,13 @@ def _block_keys(view: memoryview, max_depth: int) -> list[int]:
     return [key := xxh3_64_intdigest(view[end - _BLOCK : end], key) for end in ends]
 
 
-def _recall(keys: list[int]) -> _Known:
+def _recall(keys: list[int]) -> tuple[_Known, int]:
+    """What is known of the most blocks, and how many those are."""
     with _lock:
-        for key in reversed(keys):
-            if key in _known:
-                return _known[key]
-    return _NOTHING
+        for blocks in range(len(keys), 0, -1):
+            if known := _known.get(keys[blocks - 1]):
+                return known, blocks
+    return _NOTHING, 0
 
 
 def _remember(

@@ -65,6 +65,8 @@ class Referee:
             if findings:
                 await self.follower.refresh()
         self._record.findings, self._record.judged = list(findings), True
+        if not findings and not self.follower.history.entries:
+            return PASS
         entries = self.precedents.entries()
         self.near_stop = self.enforcing and ladder.near_stop(findings, entries)
         forbidden = self.precedents.tools_forbidden

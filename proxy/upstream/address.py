@@ -14,6 +14,7 @@ ANTHROPIC = "https://api.anthropic.com"
 
 _PRINTABLE = re.compile(r"[!-\"$-~]*")  # ASCII, with no space and no `#`
 _STEERING = re.compile(r"[\x00-\x1f\x7f\\]|//|/\.\.?[\s.]*(?:[/;?#]|$)|%u[0-9a-fA-F]{4}")
+_ORDINARY = re.compile(r"(?:/[\w-]+)+", re.ASCII)
 _MOST_DECODINGS = 4
 
 
@@ -44,6 +45,8 @@ def check_path(path: str) -> None:
 
 
 def _steers(path: str) -> bool:
+    if _ORDINARY.fullmatch(path):
+        return False
     if "?" in path or not _PRINTABLE.fullmatch(path):
         return True
     # Each server on the way may decode once more.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from operator import itemgetter
 
 from msgspec.structs import replace
 
@@ -28,6 +29,7 @@ _HARMLESS_HEADERS = re.compile(
 )
 _HARMLESS_PARAMETERS = ("api-version", "beta", "limit", "after_id", "before_id")
 _KEY_HEADERS = (b"authorization", b"x-api-key", b"api-key")
+_VALUE = itemgetter(1)
 _ANTHROPIC_KEY = b"sk-ant-"
 
 
@@ -43,6 +45,8 @@ def check_inference(request: Outgoing) -> None:
 
 def without_team_keys(request: Outgoing) -> Outgoing:
     """For one that was put in a header or a parameter where admission doesn't look."""
+    if not WHOLE_KEY.search(b" ".join([request.query.encode(), *map(_VALUE, request.headers)])):
+        return request
     headers = [pair for pair in request.headers if not WHOLE_KEY.search(pair[1])]
     query = (pair for pair in request.query.split("&") if not WHOLE_KEY.search(pair.encode()))
     return replace(request, headers=headers, query="&".join(query))

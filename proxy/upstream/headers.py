@@ -21,11 +21,10 @@ _HOP_BY_HOP = frozenset(
 
 
 def end_to_end(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
-    """The headers that a proxy passes on, in order, with lower-case names."""
+    """The headers that a proxy passes on, in order. Their names must be in lower case."""
     kept = []
     named: list[bytes] = []
-    for spelled, value in headers:
-        name = spelled.lower()
+    for name, value in headers:
         if name not in _HOP_BY_HOP:
             kept.append((name, value))
         elif name == b"connection" and value != b"keep-alive":

@@ -13,7 +13,7 @@ from tests.proxy.upstream.raw_server import LAST_CHUNK, STREAM_HEAD, chunk, unti
 
 
 def test_hop_by_hop_headers_end_here():
-    headers = [(b"Connection", b"close, X-Hop"), (b"x-hop", b"1"), (b"TE", b"a"), (b"X-A", b"B")]
+    headers = [(b"connection", b"close, X-Hop"), (b"x-hop", b"1"), (b"te", b"a"), (b"x-a", b"B")]
     assert end_to_end(headers) == [(b"x-a", b"B")]
 
 
