@@ -110,7 +110,7 @@ def _worker(options: Options, last_good: LastGood) -> App:
 
 def _dedicated_app(services: Services) -> App:
     """For a process that does nothing else."""
-    _tune_process()
+    tune_process()
     services.observers.append(logs.observe)
     return App(services)
 
@@ -143,7 +143,7 @@ def _reaches(url: str, host: str, port: int) -> bool:
         return False  # the router names what is wrong with it
 
 
-def _tune_process() -> None:
+def tune_process() -> None:
     gc.set_threshold(20_000)
     if sys.platform != "win32":
         import resource

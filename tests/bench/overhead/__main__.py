@@ -11,7 +11,8 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import asynccontextmanager, contextmanager
+from collections import defaultdict
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 from statistics import median
 
@@ -63,9 +64,6 @@ def keep_to_loopback():
 
 @contextmanager
 def attached(command, gateway):
-    if not command:
-        yield
-        return
     with subprocess.Popen(shlex.split(command.replace("{pid}", str(gateway.process.pid)))) as tool:
         try:
             yield
@@ -78,69 +76,85 @@ class Bench:
         self._options = options
         self._mock = mock
         self._turns = read_turns(options.runs)
+        self._samples = {name: defaultdict(list) for name in ("direct", *options.only)}
 
-    async def measure(self, name):
-        rows = self._options.rows
-        if name == "direct":
-            return await self._run(name, [COMPARED["agent"]] if "agent" in rows else [])
-        figures = await self._start(name) if "start" in rows else {}
-        figures |= await self._run(name, [COMPARED[row] for row in COMPARED if row in rows])
+    async def measure(self):
+        """Each gateway's medians."""
+        rows, names = self._options.rows, self._options.only
+        if "start" in rows:
+            for name in names * (3 if self._options.scale >= 1 else 1):
+                await self._start(name)
+        if compared := [COMPARED[row] for row in COMPARED if row in rows]:
+            await self._run(["direct", *names], compared)
         for row in LOOPFUSE_ONLY:
-            if row in rows and name == "loopfuse":
-                figures |= await self._run(name, [LOOPFUSE_ONLY[row]])
-        return figures
+            if row in rows and "loopfuse" in names:
+                await self._run(["loopfuse"], [LOOPFUSE_ONLY[row]])
+        return {
+            name: {key: median(values) for key, values in samples.items()}
+            for name, samples in self._samples.items()
+        }
 
     async def _start(self, name):
-        ready, memory, idle = [], [], []
-        for _ in range(3 if self._options.scale >= 1 else 1):
-            async with self._driver(name) as driver:
-                ready.append(await driver.until_ready())
-                await asyncio.sleep(1.5)
-                before = driver.gateway.cpu_ms()
-                await asyncio.sleep(1)
-                idle.append(driver.gateway.cpu_ms() - before)
-                memory.append(driver.gateway.memory_mb())
-        return {"ready_s": median(ready), "rest_mb": median(memory), "idle_cpu": median(idle)}
-
-    async def _run(self, name, measures):
-        """In one new process of the gateway."""
-        figures = {}
-        if not measures:
-            return figures
         async with self._driver(name) as driver:
-            await driver.until_ready()
-            await driver.warm_up()
-            with attached(name == "loopfuse" and self._options.attach, driver.gateway):
-                for measure in measures:
-                    found = await measure(driver)
-                    print(name, re.sub(r"(\.\d\d)\d+", r"\1", str(found)), file=sys.stderr)
-                    figures |= found
-        if set(driver.actions) != {"pass"}:
-            print(f"{name}: not every request passed: {dict(driver.actions)}", file=sys.stderr)
-        return figures
+            ready = await driver.until_ready()
+            await asyncio.sleep(1.5)
+            before = driver.gateway.cpu_ms()
+            await asyncio.sleep(1)
+            idle, memory = driver.gateway.cpu_ms() - before, driver.gateway.memory_mb()
+            self._note(name, {"ready_s": ready, "rest_mb": memory, "idle_cpu": idle})
+
+    async def _run(self, names, measures):
+        """In one new process of each gateway."""
+        async with AsyncExitStack() as stack:
+            drivers = {}
+            for name in names:
+                driver = drivers[name] = await stack.enter_async_context(self._driver(name))
+                await driver.until_ready()
+                await driver.warm_up()
+            if self._options.attach and "loopfuse" in drivers:
+                stack.enter_context(attached(self._options.attach, drivers["loopfuse"].gateway))
+            for measure in measures:
+                await self._in_turn({name: measure(driver) for name, driver in drivers.items()})
+        for name, driver in drivers.items():
+            if set(driver.actions) != {"pass"}:
+                print(f"{name}: not every request passed: {dict(driver.actions)}", file=sys.stderr)
+
+    async def _in_turn(self, measuring):
+        """A batch for each, round after round: a machine's speed drifts from minute to minute."""
+        while measuring:
+            for name, batches in list(measuring.items()):
+                if figures := await anext(batches, None):
+                    self._note(name, figures)
+                else:
+                    del measuring[name]
+
+    def _note(self, name, figures):
+        print(name, re.sub(r"(\.\d\d)\d+", r"\1", str(figures)), file=sys.stderr)
+        for key, value in figures.items():
+            self._samples[name][key].append(value)
 
     @asynccontextmanager
     async def _driver(self, name):
         supply = Supply(self._turns)
         gc.freeze()  # or the driver's own collections show up as latency
         with gateways.running(name, self._mock) as gateway:
-            async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
+            # Some peers close an idle connection after five seconds.
+            connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=4)
+            async with aiohttp.ClientSession(connector=connector) as session:
                 yield Driver(gateway, self._mock, session, supply, self._options.scale)
 
 
 async def run(options):
     mock = Mock()
     server = await mock.start()
-    bench = Bench(options, mock)
-    print(report({name: await bench.measure(name) for name in ("direct", *options.only)}))
+    print(report(await Bench(options, mock).measure()))
     server.close()
 
 
 def main():
     options = parse_arguments()
     for name in options.only:
-        if name != "loopfuse":
-            peers.install(name)
+        peers.install(name)
     if "portkey" in options.only:
         keep_to_loopback()
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)

@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager, suppress
@@ -119,5 +120,15 @@ def _nginx(folder, port, mock):
     return [peers.nginx(), "-e", "stderr", "-p", folder, "-c", "nginx.conf"], {}
 
 
-_COMMANDS = {"loopfuse": _loopfuse, "litellm": _litellm, "portkey": _portkey, "nginx": _nginx}
+def _bare(folder, port, mock):
+    return [sys.executable, Path(__file__).with_name("bare.py"), port, mock.url], {}
+
+
+_COMMANDS = {
+    "loopfuse": _loopfuse,
+    "litellm": _litellm,
+    "portkey": _portkey,
+    "nginx": _nginx,
+    "bare": _bare,
+}
 NAMES = list(_COMMANDS)

@@ -1,4 +1,4 @@
-"""Drives one gateway through each workload. Every measure returns its figures by name."""
+"""Drives one gateway through each workload. A measure yields its figures after each batch."""
 
 import asyncio
 import io
@@ -37,19 +37,16 @@ class Driver:
         self.actions[response.headers.get("x-loopfuse-action", "pass")] += 1
         return reply
 
-    async def batches(self, batches):
-        """One request at a time. The median of the batches' CPU per request, and of latency."""
-        cpu, latencies = [], []
+    async def batch(self, name, bodies):
+        """One request at a time. The CPU per request, and the median latency."""
+        before, latencies = self.gateway.cpu_ms(), []
+        for body in bodies:
+            began = time.perf_counter()
+            await self.post(body)
+            latencies.append((time.perf_counter() - began) * 1000)
         await asyncio.sleep(_SETTLE_SECONDS)
-        for bodies in batches:
-            before = self.gateway.cpu_ms()
-            for body in bodies:
-                began = time.perf_counter()
-                await self.post(body)
-                latencies.append((time.perf_counter() - began) * 1000)
-            await asyncio.sleep(_SETTLE_SECONDS)
-            cpu.append((self.gateway.cpu_ms() - before) / len(bodies))
-        return median(cpu), median(latencies)
+        cpu = (self.gateway.cpu_ms() - before) / len(bodies)
+        return {f"{name}_cpu": cpu, f"{name}_latency": median(latencies)}
 
     def conversations(self, count, turns):
         return [Conversation(self.supply, turns) for _ in range(self.scaled(count))]
@@ -74,38 +71,40 @@ class Driver:
         for body in self.requests(self.conversations(150, 0)) + self.requests(agents * 10):
             await self.post(body)
         await self.post(talker.streamed_request(self.mock, 200, 0)[0])
+        await asyncio.sleep(_SETTLE_SECONDS)
 
 
 async def small(driver):
-    cpu, _ = await driver.batches(driver.requests(driver.conversations(100, 0)) for _ in range(5))
-    return {"small_cpu": cpu}
+    for _ in range(driver.scaled(9)):
+        yield await driver.batch("small", driver.requests(driver.conversations(100, 0)))
 
 
 async def agent(driver):
-    groups = [driver.conversations(10, 95) for _ in range(5)]
-    cold_cpu, _ = await driver.batches(map(driver.requests, groups))
-    everyone = list(itertools.chain(*groups))
-    cpu, latency = await driver.batches(driver.requests(everyone) for _ in range(9))
-    size = median(map(len, driver.requests(everyone))) / 1000
-    return {"cold_cpu": cold_cpu, "agent_cpu": cpu, "agent_latency": latency, "agent_kb": size}
+    everyone = []
+    for _ in range(5):
+        everyone += (group := driver.conversations(10, 93))
+        yield await driver.batch("cold", driver.requests(group))
+    for _ in range(driver.scaled(13)):
+        bodies = driver.requests(everyone)
+        yield await driver.batch("agent", bodies) | {"agent_kb": median(map(len, bodies)) / 1000}
 
 
 async def stream(driver):
     agents = driver.conversations(3, 97)
-    for body in driver.requests(agents):
-        await driver.post(body)
-    cpu, _ = await driver.batches(
-        [one.streamed_request(driver.mock, 200, _CHUNK_GAP)[0] for one in agents] for _ in range(5)
-    )
-    return {"stream_cpu": cpu}
+    await driver.batch("unmeasured", driver.requests(agents))
+    for _ in range(driver.scaled(7)):
+        bodies = [one.streamed_request(driver.mock, 200, _CHUNK_GAP)[0] for one in agents]
+        yield await driver.batch("stream", bodies)
 
 
 async def long(driver):
-    groups = [driver.conversations(2, 995) for _ in range(3)]
-    cold_cpu, _ = await driver.batches(map(driver.requests, groups))
-    everyone = list(itertools.chain(*groups))
-    cpu, _ = await driver.batches(driver.requests(everyone * 2) for _ in range(5))
-    return {"long_cold_cpu": cold_cpu, "long_cpu": cpu}
+    """Each batch beside one of 100 turns, so that both meet the machine in the same mood."""
+    for _ in range(driver.scaled(5)):
+        usual, longer = driver.conversations(10, 95), driver.conversations(2, 995)
+        yield await driver.batch("usual_cold", driver.requests(usual))
+        yield await driver.batch("long_cold", driver.requests(longer))
+        yield await driver.batch("usual", driver.requests(usual * 4))
+        yield await driver.batch("long", driver.requests(longer * 10))
 
 
 async def crowd(driver):
@@ -122,16 +121,13 @@ async def crowd(driver):
     while not calls.done():
         peak = max(peak, driver.gateway.memory_mb())
         await asyncio.wait([calls], timeout=0.2)
-    return {"crowd": len(agents), "crowd_whole": calls.result().count(True), "crowd_mb": peak}
+    yield {"crowd": len(agents), "crowd_whole": calls.result().count(True), "crowd_mb": peak}
 
 
 async def stall(driver):
     """The longest that a stream with a chunk every 5 ms is kept waiting beyond that."""
-    waits = {}
     for name, conversation in huge_conversations(driver.supply):
-        huge = conversation.request(driver.mock)
-        waits[name] = await _longest_wait(driver, huge)
-    return {"stalls": waits}
+        yield {f"stall from {name}": await _longest_wait(driver, conversation.request(driver.mock))}
 
 
 async def _longest_wait(driver, huge, gap=0.005):
@@ -168,7 +164,7 @@ async def soak(driver):
         remaining = iter(range(share))
         await asyncio.gather(*(talk(remaining) for _ in range(8)))
         memory.append(driver.gateway.memory_mb())
-    return {"soak_requests": share * 100, "soak_mb": memory}
+    yield {"soak_requests": share * 100, "soak_mb": memory}
 
 
 COMPARED = {"small": small, "agent": agent, "stream": stream}

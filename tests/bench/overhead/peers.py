@@ -15,7 +15,7 @@ PORTKEY = "1.15.2"
 def install(name):
     folder = PEERS / name
     ready = folder / f".ready-{LITELLM}-{PORTKEY}"
-    if not ready.exists():
+    if name in _INSTALLERS and not ready.exists():
         print(f"installing {name} in {folder}", file=sys.stderr)
         folder.mkdir(parents=True, exist_ok=True)
         for command in _INSTALLERS[name](folder):

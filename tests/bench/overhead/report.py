@@ -54,8 +54,8 @@ def _targets(results):
             share = ours[key] / results[peer][key]
             yield f"{label}, to {peer}'s", _ratio(share), f"at most {_ratio(most)}", share <= most
     for label, long, usual in (
-        ("warm", "long_cpu", "agent_cpu"),
-        ("cold", "long_cold_cpu", "cold_cpu"),
+        ("warm", "long_cpu", "usual_cpu"),
+        ("cold", "long_cold_cpu", "usual_cold_cpu"),
     ):
         with suppress(KeyError):
             times = ours[long] / ours[usual]
@@ -69,8 +69,9 @@ def _targets(results):
         measured = " ".join(f"{sample:.0f}" for sample in memory) + f" MB, {growth:+.1%}"
         label = f"{count:,} requests, {count // 10:,} conversations"
         yield label, measured, f"at most +{_LEVEL:.0%} in the last 30%", growth <= _LEVEL
-    for name, wait in ours.get("stalls", {}).items():
-        yield f"stall from {name}", f"{wait:.0f} ms", "at most 100 ms", wait <= 100
+    for name, wait in ours.items():
+        if name.startswith("stall from"):
+            yield name, f"{wait:.0f} ms", "at most 100 ms", wait <= 100
 
 
 def _ratio(share):
