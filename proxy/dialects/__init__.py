@@ -8,6 +8,7 @@ messages/         Anthropic's Messages
 Each format has `turns` (its items as `Message`s), `request`, `watcher` and `stops`, built on:
 
 decoding.py       JSON as clients really write it
+abridging.py      a huge string, less its middle
 content.py        text and media out of content parts
 history.py        a body that carries a list of items, and where a nudge goes in it
 skimming.py       parsing such a body, less the `items.py` that were read before

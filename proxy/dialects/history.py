@@ -2,13 +2,14 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
 from xxhash import xxh3_64_intdigest
 
+from proxy.dialects.abridging import abridged
 from proxy.dialects.content import is_text
 from proxy.dialects.decoding import Json, fields, load, string
 from proxy.dialects.edits import Edit, Span, apply
@@ -82,6 +83,10 @@ class History(ABC):
 
     @abstractmethod
     def _other_edits(self, ask_usage: bool) -> list[Edit]: ...
+
+    def _decoded(self, start: int) -> Iterator[tuple[int, Json]]:
+        for index, item in enumerate(self.items[start:], start):
+            yield index, fields(load(abridged(item)))
 
     def _message(self, role: str, text: str) -> Json:
         return {"role": role, "content": text}

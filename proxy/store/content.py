@@ -12,6 +12,7 @@ from msgspec.structs import astuple, replace
 
 from detectors.findings import Finding
 from detectors.messages import Call, Message
+from proxy.dialects.abridging import KEPT
 from proxy.dialects.protocol import Usage
 from proxy.store.records import Action, BlockedCall, RequestRecord
 from proxy.store.secrets import all_masked, masked
@@ -66,7 +67,8 @@ def storable(text: str, longest: int = LONGEST_TEXT) -> str:
         # End at a space if one is near: half a secret would no longer be recognised.
         space = max(head.rfind(gap, longest - longest // 100) for gap in " \n")
         head = head[:space] if space > 0 else head
-        text = f"{head} [cut: {len(text) - len(head)} more characters]"
+        about = "at least " if len(text) >= 2 * KEPT else ""  # it may have been abridged
+        text = f"{head} [cut: {about}{len(text) - len(head)} more characters]"
     if "\0" not in text and (text.isascii() or _encodable(text)):
         return text
     return _UNSTORABLE.sub("\ufffd", text)

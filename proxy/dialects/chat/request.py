@@ -44,8 +44,8 @@ class ChatRequest(History):
     def messages(self, start: int = 0) -> list[Located]:
         return [
             Located(message, index)
-            for index, item in enumerate(self.items[start:], start)
-            if (message := turns.message_of(fields(load(item))))
+            for index, item in self._decoded(start)
+            if (message := turns.message_of(item))
         ]
 
     def read_reply(self, body: bytes) -> Reply:

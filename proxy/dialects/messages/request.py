@@ -60,8 +60,8 @@ class MessagesRequest(History):
     def messages(self, start: int = 0) -> list[Located]:
         return [
             Located(message, index)
-            for index, item in enumerate(self.items[start:], start)
-            for message in turns.messages_of(fields(load(item)))
+            for index, item in self._decoded(start)
+            for message in turns.messages_of(item)
         ]
 
     def read_reply(self, body: bytes) -> Reply:

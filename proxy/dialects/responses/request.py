@@ -66,8 +66,7 @@ class ResponsesRequest(History):
         )
 
     def messages(self, start: int = 0) -> list[Located]:
-        items = (fields(load(item)) for item in self.items[start:])
-        return list(turns.located(enumerate(items, start)))
+        return list(turns.located(self._decoded(start)))
 
     def body(self, splices: Sequence[Splice] = (), *, ask_usage: bool = False) -> bytes:
         if splices and self._is_bare_text:
