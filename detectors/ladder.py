@@ -37,7 +37,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     kind: Kind
     turn: int
     position: int = 0
-    text: str = ""
+    text: str = ""  # as it was sent; of a release, the fingerprints that earlier ones pardoned
     count: int = 1  # stops in a row, with no news between
     finding: Finding | None = None
 
@@ -110,8 +110,18 @@ def unreleased(findings: Sequence[Finding], entries: Sequence[Entry]) -> list[Fi
     return sorted(left, key=lambda f: -f.level)
 
 
+def pardoned_by(entries: Sequence[Entry]) -> str:
+    """The text for a new release, which takes the place of the one among `entries`."""
+    for entry in entries:
+        if entry.kind == "release" and entry.finding:
+            return " ".join(sorted({*entry.text.split(), entry.finding.fingerprint}))
+    return ""
+
+
 def _pardons(release: Entry, finding: Finding) -> bool:
     """A loop is pardoned also when it begins again. A rule is only by a release of its own stop."""
+    if finding.fingerprint in release.text.split() and (finding.final or not finding.stands_alone):
+        return True
     same = release.finding is not None and release.finding.fingerprint == finding.fingerprint
     under_way = finding.since <= release.turn
     return (same and under_way) if finding.stands_alone else (same or under_way)

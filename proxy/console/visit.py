@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 
 from detectors import rules
 from detectors.judge import Judge
+from detectors.ladder import pardoned_by
 from proxy.console import listings, overview
 from proxy.console.access import Access, Viewer
 from proxy.console.exemption import exemption_for
@@ -101,16 +102,18 @@ class Visit:
         return Recording(stored, entries, owner.for_model(stored.summary.model).judge)
 
     async def release(self, conversation_id: str, note: str) -> Release:
-        """Pardons the latest stop's loop, in place of any earlier one, and records the feedback."""
+        """Pardons the latest stop's loop, and records the feedback."""
         recording = await self.recording(conversation_id)
         stop = await self.work(lambda: recording.last_stop)
         if stop is None:
             raise HTTPException(409, "This conversation was never stopped, so it needs no release.")
         self._require_right_to_lift(stop)
         stops = [row for row in recording.stored.actions if row.kind == "stop"]
-        pardoned = recorded_finding(stops[-1])
+        finding, earlier = recorded_finding(stops[-1]), pardoned_by(recording.entries)
         await self._enter(
-            LedgerEntry(kind="release", key=conversation_id, turn=stop.turn, finding=pardoned)
+            LedgerEntry(
+                kind="release", key=conversation_id, turn=stop.turn, finding=finding, text=earlier
+            )
         )
         said = storable(note.strip()) or None
 

@@ -180,3 +180,16 @@ def test_without_its_database_the_console_says_so_and_recovers(serve, postgres, 
         assert page.status_code == 503 and "The database does not answer" in page.text
         assert server.http.get("/admin/policies", headers=bearer()).status_code == 200
     eventually(lambda: server.http.get("/admin/blocked", headers=bearer()).status_code == 200)
+
+
+def test_a_later_release_leaves_earlier_ones_in_force(proxy):
+    team = team_with(proxy, "rules: [{kind: resource_limit, turns: 2, action: stop}]")
+    agent = Agent(proxy.openai(team=team))
+    for tool in ("limited", "first", "second"):
+        proxy.model.script = calling((tool, "{}"))
+        agent.tool = lambda call: f"Error: {call.name} is down"
+        assert stopped(agent)
+        exemption(proxy, agent)
+        proxy.model.script = lambda asked: Say("Done.")
+        assert agent.step().action == "pass"
+        agent.say(f"That was {tool}. Go on.")
