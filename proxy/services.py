@@ -21,7 +21,7 @@ from proxy.webhooks import Webhooks
 
 
 def _admin_token() -> str:
-    return os.environ.get("LOOPFUSE_ADMIN_TOKEN") or secrets.token_urlsafe(24)
+    return os.environ.get("LOOPFUSE_ADMIN_TOKEN", "").strip() or secrets.token_urlsafe(24)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -53,7 +53,7 @@ def serve(
     listener = server.listen(host, port)
     services = server.checked_services(options, listener)
     origin = server.origin_of(listener)
-    own_token = os.environ.get("LOOPFUSE_ADMIN_TOKEN")
+    own_token = os.environ.get("LOOPFUSE_ADMIN_TOKEN", "").strip()
     console = f"{origin}/admin" if own_token else sign_in_link(origin, options.admin_token)
     print(
         "Loopfuse is running. Point your agent at it:\n\n"

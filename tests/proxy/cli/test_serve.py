@@ -78,7 +78,7 @@ def test_a_web_page_cannot_spend_provider_keys(serve, model):
 
 
 def test_without_a_token_the_start_up_message_has_a_link_that_signs_in(serve):
-    server = serve("--mode", "Shadow", env={"LOOPFUSE_ADMIN_TOKEN": ""})
+    server = serve("--mode", "Shadow", env={"LOOPFUSE_ADMIN_TOKEN": " "})
     link = server.log.split("Console:")[1].split()[0]
     assert server.http.get("/admin/api/conversations").status_code == 401
     page = server.http.get(link, follow_redirects=True)
