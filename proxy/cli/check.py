@@ -121,7 +121,6 @@ def _unread_teams(folder: Path) -> list[str]:
 def _summarise(teams: Teams) -> None:
     width = max(len(team.name) for team in teams.all())
     for team in teams.all():
-        keyed = team.needs_key or teams.operator.require_key
-        access = f"needs a key, has {len(team.key_hashes)}" if keyed else "needs no key"
+        access = f"needs a key, has {len(team.key_hashes)}" if team.needs_key else "needs no key"
         version = team.for_model(None).version
         print(f"{team.name:{width}}  {team.policy.mode:7}  version {version}  {access}")

@@ -150,5 +150,5 @@ def _set_up(request: Request, visit: Visit) -> dict[str, Any]:
     prefix = "" if team.name == DEFAULT else f"/t/{team.name}"
     return {
         "base_url": f"{request.url.scheme}://{request.url.netloc}{prefix}",
-        "needs_key": team.needs_key or teams.operator.require_key,
+        "needs_key": team.needs_key,
     }

@@ -14,7 +14,7 @@ from proxy.teams.team import Team
 
 def policies(teams: Teams, viewer: Viewer) -> Policies:
     defaults = preset("default")
-    shown = [_described(team, teams, defaults) for team in teams.all() if viewer.may_see(team.name)]
+    shown = [_described(team, defaults) for team in teams.all() if viewer.may_see(team.name)]
     return Policies(teams=shown, errors=reload_errors(teams, viewer))
 
 
@@ -25,7 +25,7 @@ def reload_errors(teams: Teams, viewer: Viewer) -> list[str]:
     return list(team.errors) if team else []
 
 
-def _described(team: Team, teams: Teams, defaults: dict[str, Any]) -> TeamPolicy:
+def _described(team: Team, defaults: dict[str, Any]) -> TeamPolicy:
     whole = as_yaml(team.policy)
     changes = _changes(yaml.safe_load(whole), {"models": {}, **defaults})
     return TeamPolicy(
@@ -33,7 +33,7 @@ def _described(team: Team, teams: Teams, defaults: dict[str, Any]) -> TeamPolicy
         mode=team.policy.mode,
         version=team.for_model(None).version,
         file=team.path and team.path.name,
-        needs_key=team.needs_key or teams.operator.require_key,
+        needs_key=team.needs_key,
         yaml=whole,
         changes=yaml.safe_dump(changes, sort_keys=False) if changes else "",
         errors=list(team.errors),

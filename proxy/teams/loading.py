@@ -180,7 +180,8 @@ class Loader:
         elif stated is False:  # only saying so opens a team, never a line that went missing
             self._keyed.discard(name)
         live = frozenset(key.sha256 for key in keys if not key.revoked)
-        return Team(name, compiled.rulings, path, name in self._keyed, live, errors)
+        needs_key = name in self._keyed or self._operator.require_key
+        return Team(name, compiled.rulings, path, needs_key, live, errors)
 
     def _warnings(self) -> list[str]:
         warnings = []

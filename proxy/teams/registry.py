@@ -95,7 +95,7 @@ class Teams:
                     raise Refusal(403, "wrong_team", message)
                 team = owner
                 holders.append(header)
-        if not holders and (team.needs_key or config.operator.require_key):
+        if not holders and team.needs_key:
             message = f"Team {team.name!r} needs a Loopfuse key. Send it in x-loopfuse-key."
             raise Refusal(401, "missing_team_key", message)
         return Admission(team, tuple(holders))
