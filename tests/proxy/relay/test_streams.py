@@ -133,3 +133,52 @@ def test_runs_that_share_examples_do_not_share_a_limit(proxy):
     agent.messages.append({"role": "assistant", "content": "negative"})
     agent.say("Label: Lovely.")
     assert [agent.ask().action for _ in range(3)] == ["pass"] * 3
+
+
+def dripping(say, but_last=0):
+    """Each event comes by itself, as a model's do, and so is forwarded before it is watched."""
+
+    async def script(asked):
+        events = wire.events(asked.dialect, say, asked.json)
+        response = await asked.stream(events[: len(events) - but_last], pause=0.001)
+        await asyncio.sleep(60 if but_last else 0)
+        return response
+
+    return script
+
+
+@pytest.mark.parametrize("path", ["chat/completions", "responses", "messages"])
+def test_a_dripping_stream_arrives_byte_for_byte_and_is_recorded_whole(proxy, path):
+    text = " ".join(f"word{n}" for n in range(200))
+    proxy.model.script = dripping(Say(text, [QUERY]))
+    asked = [{"role": "user", "content": f"Drip on {path}."}]
+    body = {"model": "m", "stream": True, "messages": asked, "input": asked}
+    reply = proxy.http.post(f"/v1/{path}", json=body)
+    assert reply.content == proxy.model.asked[0].sent
+    sql = """SELECT text, arguments FROM messages JOIN calls USING (conversation_id)
+        WHERE role = 'assistant' AND conversation_id = :id"""
+    rows = proxy.rows(sql, 1, id=reply.headers["x-loopfuse-conversation"])
+    assert [(row["text"], json.loads(row["arguments"])) for row in rows] == [
+        (text, json.loads(QUERY[1]))
+    ]
+
+
+def test_a_dripping_chat_stream_that_degenerates_is_ended(proxy):
+    proxy.model.script = dripping(Say(BABBLE), but_last=6)
+    step = Agent(proxy.openai(), task="Drip away.", stream=True).step()
+    said = step.message.content.partition(f"\n\n{STOP_MARKER}")[0]
+    assert step.finish_reason == "loop_detected"
+    assert BABBLE.startswith(said) and len(said) < len(BABBLE) / 2
+
+
+@pytest.mark.parametrize("kind", [ResponsesTalker, MessagesTalker])
+def test_other_dialects_end_a_dripping_stream_too(proxy, kind):
+    proxy.model.script = dripping(Say(BABBLE), but_last=6)
+    assert STOP_MARKER in kind(proxy, stream=True).run().text
+    assert proxy.model.asked[0].cancelled.wait(20)
+
+
+def test_a_dripping_call_that_a_rule_forbids_is_held(proxy):
+    proxy.model.script = dripping(Say("Let me tidy up.", [DROP]))
+    step = Agent(proxy.openai(team="guarded"), task="Drip and drop.", stream=True).step()
+    assert (step.finish_reason, step.message.tool_calls) == ("loop_detected", None)

@@ -2,6 +2,7 @@ import asyncio
 import os
 
 import pytest
+import uvloop
 
 from proxy.upstream.protocol import Outgoing
 from proxy.upstream.routes import Router
@@ -49,7 +50,7 @@ class Caller:
 
 @pytest.fixture
 def caller(tmp_path, raw):
-    """Both defaults point at `raw` unless a test says otherwise."""
+    """On the server's kind of loop. Both defaults point at `raw` unless a test says otherwise."""
     routers = []
 
     def make(upstream=f"{raw.url}/v1", anthropic=raw.url, routes=None, timeout=20):
@@ -58,7 +59,7 @@ def caller(tmp_path, raw):
         routers.append(Router(upstream, anthropic, tmp_path, timeout))
         return Caller(routers[-1], runner)
 
-    with asyncio.Runner() as runner:
+    with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
         yield make
         for router in routers:
             runner.run(router.close())

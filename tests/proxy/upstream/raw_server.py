@@ -5,7 +5,6 @@ import socket
 import socketserver
 import struct
 import threading
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -21,14 +20,6 @@ def chunk(data):
 
 def whole(body=b"{}", status=200, headers=b"content-type: application/json\r\n"):
     return b"HTTP/1.1 %d X\r\n%scontent-length: %d\r\n\r\n%s" % (status, headers, len(body), body)
-
-
-def until(condition, seconds=15):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-    return result
 
 
 @dataclass

@@ -91,6 +91,25 @@ def test_no_proxy(raw, caller, monkeypatch, no_proxy, direct):
     assert (bool(raw.seen), bool(forward.seen)) == (direct, not direct)
 
 
+def test_plain_http_tells_the_forward_proxy_where_to_and_who_asks(raw, caller, monkeypatch):
+    with RawServer() as forward:
+        monkeypatch.setenv("HTTP_PROXY", forward.url.replace("//", "//me:pw@"))
+        caller().call(query="a=1")
+    [sent] = forward.seen
+    assert sent.target == f"{raw.url}/v1/chat/completions?a=1"
+    assert sent.header("host") == raw.url.removeprefix("http://")
+    assert sent.header("proxy-authorization") == "Basic bWU6cHc="
+
+
+def test_a_large_body_goes_through_tls_whole(secure, caller, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", secure.certificate)
+    body, client = bytes(range(256)) * 40_000, caller(secure.url)
+    secure.script = lambda exchange: exchange.send(whole(exchange.body))
+    for _ in range(2):
+        client.call(body=body)
+        assert client.received == body
+
+
 def test_a_socks_proxy_is_not_bypassed_in_silence(raw, caller, monkeypatch):
     monkeypatch.setenv("ALL_PROXY", raw.url.replace("http", "socks5"))
     with pytest.raises(Refusal, match="ALL_PROXY must start with http"):

@@ -9,7 +9,8 @@ import pytest
 from proxy.errors import Refusal
 from proxy.upstream.headers import end_to_end
 from proxy.upstream.protocol import Broken
-from tests.proxy.upstream.raw_server import LAST_CHUNK, STREAM_HEAD, chunk, until, whole
+from tests.harness.server import eventually
+from tests.proxy.upstream.raw_server import LAST_CHUNK, STREAM_HEAD, chunk, whole
 
 
 def test_hop_by_hop_headers_end_here():
@@ -197,7 +198,7 @@ def test_a_reader_that_is_behind_holds_the_upstream_back_and_is_not_timed_out(ra
     assert client.run(answer.read())
     client.run(answer.close())
     client.run(asyncio.sleep(0.01))
-    until(lambda: not raw.open)
+    eventually(lambda: not raw.open)
 
 
 def test_cancelling_before_the_first_byte_hangs_up(raw, caller):
@@ -206,9 +207,9 @@ def test_cancelling_before_the_first_byte_hangs_up(raw, caller):
 
     async def give_up():
         call = asyncio.create_task(client.open())
-        await asyncio.to_thread(until, lambda: raw.seen)
+        await asyncio.to_thread(eventually, lambda: raw.seen)
         call.cancel()
-        await asyncio.to_thread(until, lambda: not raw.open)
+        await asyncio.to_thread(eventually, lambda: not raw.open)
         return call
 
     assert client.run(give_up()).cancelled()

@@ -292,6 +292,11 @@ def test_history_that_the_provider_keeps_is_passed_on(server, provider):
     assert len(provider.seen[1].json["previous_response_id"]) == len("resp_") + 48
 
 
+def test_a_thread_means_nothing_in_another_format(server, provider):
+    provider.script = lambda exchange: native.answer(exchange, Say("Done."))
+    assert post(server, "chat", GEMINI, thread={"previous_message_id": "m"}).status_code == 200
+
+
 def test_anthropics_tool_runner_resends_the_history_of_a_thread(server, provider):
     @anthropic.beta_tool
     def query_db(sql: str) -> str:
