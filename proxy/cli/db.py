@@ -11,6 +11,7 @@ from proxy.cli.output import command_group, counted
 from proxy.errors import SetupError
 from proxy.store.database import REVISIONS, Database, opened
 from proxy.store.lane import CHORE_PAUSE
+from proxy.store.records import NO_TEAM
 from proxy.store.retention import prune_audit_log, prune_ledger
 from proxy.store.tables import hourly_totals
 
@@ -58,7 +59,7 @@ def _refuse_other_teams(store: Database) -> None:
     """A forgotten flag must not cut a team's year down to the default."""
     team = hourly_totals.c.team
     with store.read() as connection:
-        other = connection.scalar(select(team).where(team.not_in(("default", "-"))).limit(1))
+        other = connection.scalar(select(team).where(team.not_in(("default", NO_TEAM))).limit(1))
     if other:
         raise SetupError(
             f"the database has rows of team {other!r}, whose keep_days only its policy knows; "

@@ -14,10 +14,9 @@ from proxy.pacing import LARGE_BYTES
 from proxy.relay.client import Client
 from proxy.relay.incoming import Incoming, without_encoding
 from proxy.services import Services
-from proxy.store.records import RequestRecord, StoredMessage
+from proxy.store.records import NO_TEAM, RequestRecord, StoredMessage
 from proxy.upstream.protocol import Answer, Headers, Outgoing, Upstream
 
-NO_TEAM = "-"
 _FEW_MESSAGES = 8
 _MESSAGES = msgpack.Decoder(list[StoredMessage])
 _OURS = (b"x-loopfuse-action", CONVERSATION_HEADER)
@@ -59,7 +58,8 @@ class Exchange:
         """A history that is new to the audit log waits there, compressed, until its stream ends."""
         messages = self.record.messages
         if len(messages) > _FEW_MESSAGES and len(self.outgoing.body) < LARGE_BYTES:
-            self._packed = zstandard.compress(msgpack.encode(messages), 1)
+            # A copy, since zstandard's result keeps all the room that its input took.
+            self._packed = memoryview(zstandard.compress(msgpack.encode(messages), 1)).tobytes()
             messages.clear()
 
     def release_body(self) -> None:

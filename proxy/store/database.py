@@ -234,8 +234,9 @@ def _sqlite_engine(url: URL) -> Engine:
     engine = create_engine(url, hide_parameters=True, connect_args={"timeout": SQLITE_BUSY_SECONDS})
 
     @event.listens_for(engine, "connect")
-    def limit_log(connection: sqlite3.Connection, _: object) -> None:
+    def configure(connection: sqlite3.Connection, _: object) -> None:
         connection.execute(f"PRAGMA journal_size_limit={64 << 20}")
+        connection.execute("PRAGMA temp_store=MEMORY")  # or each batch spills to a temporary file
 
     return engine
 

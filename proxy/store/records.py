@@ -9,6 +9,8 @@ from detectors.ladder import Entry, Rung
 from detectors.messages import Message
 from proxy.dialects.protocol import Placement, Usage
 
+NO_TEAM = "-"  # for a request that was refused before it had one
+
 Content = Literal["full", "redacted", "none"]
 Mode = Literal["enforce", "shadow", "off"]
 Outcome = Literal[

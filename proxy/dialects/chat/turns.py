@@ -62,6 +62,8 @@ def reasoning_of(message: Json) -> str:
     if plain := string(message.get("reasoning_content")) or string(message.get("reasoning")):
         return plain
     parts = objects(message.get("reasoning_details")) or objects(message.get("content"))
+    if not parts:
+        return ""
     return "".join(
         said(part.get("thinking") or part.get("summary") or part.get("text"))
         for part in parts
