@@ -7,8 +7,9 @@ from detectors.findings import Finding
 from detectors.messages import Message
 from proxy.conversations.history import History
 from proxy.conversations.keys import Keyed, chain
+from proxy.conversations.links import id_link, reply_link
 from proxy.conversations.names import Forks
-from proxy.conversations.resume import Resumer, Start, id_link, reply_link
+from proxy.conversations.resume import Resumer, Start
 from proxy.dialects.protocol import Located, Reply
 from proxy.pacing import Pace, sized
 from proxy.store.records import LedgerEntry, StoredMessage

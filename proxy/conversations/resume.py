@@ -1,11 +1,10 @@
 """Finds the best known history for a request to go on from.
 
 Most requests repeat an earlier one and add a turn, so they are found by prefix. Where the client
-trims its history or leaves it with the provider, a link leads back: something in the request that
-only one reply of ours can have put there. With neither, only what the request carries is judged.
+trims its history or leaves it with the provider, a link leads back. With neither, only what the
+request carries is judged.
 """
 
-import logging
 from dataclasses import dataclass
 
 import msgspec
@@ -14,14 +13,13 @@ from detectors.results import is_elided
 from proxy import metrics
 from proxy.conversations.history import History, Trail
 from proxy.conversations.keys import Keyed, chain, digest
+from proxy.conversations.links import first_known, first_stored, id_link, is_sure, link_of
 from proxy.conversations.memo import Memo
 from proxy.conversations.names import Caller
 from proxy.dialects.protocol import Request
 from proxy.pacing import sized
 from proxy.store.ledger import Ledger
 from proxy.teams.team import Ruling
-
-log = logging.getLogger(__name__)
 
 _REPLIES_RECALLED = 8  # in this worker's memory
 _REPLIES_TRIED = 3  # in the ledger
@@ -33,32 +31,6 @@ class Start:
     new: list[Keyed]  # the messages that follow it
     cached: bool  # this worker was there, so the ledger has no news unless there are findings
     stored: int = 0  # how many of `new` the audit log has already
-
-
-def reply_link(caller: Caller, previous: str, reply: Keyed) -> str | None:
-    """Ties a reply to the history before it, even when a request carries little else."""
-    if reply.issued:
-        return digest("issued", caller.root, reply.identity)
-    return digest("named", caller.root, previous, reply.identity) if caller.own_id else None
-
-
-def id_link(caller: Caller, provider_id: str) -> str:
-    """Ties a provider's id for a reply to the history that ends with that reply."""
-    return digest("id", caller.scope, provider_id)
-
-
-def _is_sure(linked: History, base: History, new: list[Keyed], reply: int) -> bool:
-    """A client's id may cover several agents, and a reply without random ids may recur."""
-    keyed = new[reply]
-    if keyed.issued or keyed.located.references:
-        return True
-    recurs = [other.identity for other in new].count(keyed.identity) > 1
-    opening = base.trail.opening or (new[0].located.message.role == "user" and new[0].identity)
-    return (
-        not recurs
-        and keyed.identity != base.trail.turn_identity
-        and (not opening or opening == linked.trail.opening)
-    )
 
 
 @dataclass(slots=True)
@@ -112,7 +84,7 @@ class Resumer:
         if served == last:
             return False
         since = [keyed.located for keyed in new[served:]]
-        return bool(self.memo.linked(self._link(base, new, last) or "")) or any(
+        return bool(self.memo.linked(link_of(self.caller, base, new, last) or "")) or any(
             located.references or is_elided(located.message) for located in since
         )
 
@@ -122,7 +94,7 @@ class Resumer:
         history = None if self.request.shared_history else self.memo.linked(link)
         cached = history is not None and self._is_current(history)
         if not cached:
-            found = await self._checkpoint([link])
+            found = await first_stored([link], self.ledger, self.ruling)
             history = found[1] if found else None
         if history is None:
             metrics.count("unknown_parent")
@@ -130,13 +102,13 @@ class Resumer:
         return Start(history, await self._read(history, 0), cached)
 
     async def _from_link(self, base: History, new: list[Keyed], replies: list[int]) -> Start | None:
-        links = {link: n for n in replies if (link := self._link(base, new, n))}
-        found = await self._latest(list(links))
+        links = {link: n for n in replies if (link := link_of(self.caller, base, new, n))}
+        found = await first_known(list(links), self.memo, self.ledger, self.ruling)
         if found is None:
             return None
         link, history, remembered = found
         reply = links[link]
-        if not _is_sure(history, base, new, reply):
+        if not is_sure(history, base, new, reply):
             return None
         carried = self._is_carried(history, base, new, reply)
         cached = remembered and reply == replies[0]
@@ -154,36 +126,6 @@ class Resumer:
             return None  # the request itself tells more
         rest = [keyed.located for keyed in new[reply:]]
         return Start(history, chain(history.trail.key, rest), cached, stored=1)
-
-    async def _latest(self, links: list[str]) -> tuple[str, History, bool] | None:
-        """The first of `links` that leads anywhere, and whether this worker remembered it."""
-        for count, link in enumerate(links):
-            history = self.memo.linked(link)
-            if history:
-                later = await self._checkpoint(links[:count])
-                if later:
-                    return *later, False
-                if self._is_current(history):
-                    return link, history, True
-                return link, History.load(self.ruling.judge, history.dump()), False
-        found = await self._checkpoint(links)
-        return (*found, False) if found else None
-
-    async def _checkpoint(self, links: list[str]) -> tuple[str, History] | None:
-        found = await self.ledger.checkpoint(links) if links else None
-        if found is None:
-            return None
-        try:
-            return found[0], History.load(self.ruling.judge, found[1])
-        except (ValueError, msgspec.DecodeError) as error:
-            log.warning("a checkpoint can't be read, so its history starts afresh: %s", error)
-            return None
-
-    def _link(self, base: History, new: list[Keyed], reply: int) -> str | None:
-        if references := new[reply].located.references:
-            return id_link(self.caller, references[0])
-        previous = new[reply - 1].identity if reply else base.trail.last
-        return reply_link(self.caller, previous, new[reply])
 
     def _is_carried(self, history: History, base: History, new: list[Keyed], reply: int) -> bool:
         return history.trail.key == (new[reply - 1].key if reply else base.trail.key)
