@@ -1,9 +1,8 @@
 """The context budget: how risky a conversation's length is."""
 
-from detectors.findings import Finding, Level
+from detectors.findings import CONTEXT_BUDGET, Finding, Level
 from detectors.settings import ContextBudget, Risk
 
-NAME = "context_budget"
 ADVICE: dict[Risk, str] = {
     "normal": "",
     "warning": "The conversation is long. Note what is done and what is left.",
@@ -26,7 +25,7 @@ def finding(calls: int, turn: int, settings: ContextBudget) -> Finding | None:
     if settings.nudge_from is None or _ORDER.index(level) < _ORDER.index(settings.nudge_from):
         return None
     return Finding(
-        detector=NAME,
+        detector=CONTEXT_BUDGET,
         level=Level.NUDGE,
         tool=None,
         turns=(turn,),

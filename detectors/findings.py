@@ -4,6 +4,9 @@ from enum import IntEnum
 
 from msgspec import Struct
 
+RULE_PREFIX = "rule:"
+CONTEXT_BUDGET = "context_budget"
+
 
 class Level(IntEnum):
     NUDGE = 1  # past the soft threshold
@@ -30,4 +33,4 @@ class Finding(Struct, frozen=True, kw_only=True):
     @property
     def stands_alone(self) -> bool:
         """A rule or the context budget: a nudge about a loop doesn't cover it, nor the reverse."""
-        return self.detector.startswith("rule:") or self.detector == "context_budget"
+        return self.detector.startswith(RULE_PREFIX) or self.detector == CONTEXT_BUDGET

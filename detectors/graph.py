@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from detectors.findings import Finding
+from detectors.findings import CONTEXT_BUDGET, Finding
 from detectors.judge import StepView
 
 _LONGEST_LABEL = 60
@@ -37,10 +37,7 @@ class Graph(Struct, frozen=True):
 def state_graph(steps: Sequence[StepView], findings: Iterable[Finding]) -> Graph:
     """Turns without a call share one node."""
     in_loop = {
-        turn
-        for finding in findings
-        if finding.detector != "context_budget"
-        for turn in finding.turns
+        turn for finding in findings if finding.detector != CONTEXT_BUDGET for turn in finding.turns
     }
     visits: dict[str, list[StepView]] = {}
     for step in steps:

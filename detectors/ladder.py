@@ -5,7 +5,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from detectors.findings import Finding, Level
+from detectors.findings import CONTEXT_BUDGET, Finding, Level
 from detectors.texts import advice_text, stop_text, warning_text
 
 Kind = Literal["advice", "warning", "stop", "release", "reset", "name"]
@@ -144,7 +144,7 @@ def _covers(nudge: Entry, finding: Finding) -> bool:
         return nudge.turn > finding.since
     if (about.detector, about.fingerprint) != (finding.detector, finding.fingerprint):
         return False
-    return nudge.turn > finding.since or finding.detector == "context_budget"
+    return nudge.turn > finding.since or finding.detector == CONTEXT_BUDGET
 
 
 def _may_stop(finding: Finding, entries: Sequence[Entry], by_turn: int) -> bool:

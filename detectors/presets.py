@@ -9,8 +9,6 @@ import yaml
 
 from detectors.settings import Settings, merge
 
-__all__ = ["NAMES", "merge", "preset", "settings"]
-
 NAMES = ("default", "strict")
 
 

@@ -13,6 +13,7 @@ from detectors.messages import Message, Spent
 Severity = Literal["none", "low", "medium", "high", "critical"]
 
 _MOST_FINDINGS = 1000
+_MOST_ENTRIES = 1000
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -70,7 +71,7 @@ class Replay:
     def _enter(self, verdict: Verdict) -> None:
         if verdict.entry is None:
             return
-        self._entries = [*self._entries[-_MOST_FINDINGS:], verdict.entry]
+        self._entries = [*self._entries[-_MOST_ENTRIES:], verdict.entry]
         if verdict.stops:
             self._stop = verdict.entry
         else:

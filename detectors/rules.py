@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from detectors.findings import Finding, Level
+from detectors.findings import RULE_PREFIX, Finding, Level
 from detectors.hashing import digest, shown, utf8
 from detectors.messages import Spent
 from detectors.names import matches, named
@@ -24,7 +24,6 @@ from detectors.settings import (
 )
 from detectors.turns import History, Step, Turn
 
-PREFIX = "rule:"
 _LONGEST_JSON = 1 << 20  # a longer text is taken for valid
 _ADVICE = {
     "consecutive_similar": "Take a different step.",
@@ -114,7 +113,7 @@ class Check:
         rule = self.rule
         stops = rule.action == "stop"
         return Finding(
-            detector=PREFIX + (rule.name or rule.kind),
+            detector=RULE_PREFIX + (rule.name or rule.kind),
             level=Level.STOP if stops else Level.NUDGE,
             tool=tool,
             turns=tuple(turn.number for turn in turns),

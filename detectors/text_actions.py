@@ -102,13 +102,17 @@ def _fence(text: str) -> Written | None:
         commands = "\n".join(body for _, body in shell)
         return Written(shell[0][0], (Call("shell", _dumped({"command": commands})),))
     for start, end, language, body in reversed(blocks):
-        afterword = text[end:].partition("Calling tools:")[0]  # smolagents repeats the action
+        afterword = _afterword(text, end)
         if language in _CODE and len(afterword) <= _AFTERWORD:
             inner = _json(body) if body.startswith(("{", "[")) else None
             return Written(
                 start, inner.calls if inner else (Call("code", _dumped({"code": body})),)
             )
     return None
+
+
+def _afterword(text: str, end: int) -> str:
+    return text[end:].partition("Calling tools:")[0]  # smolagents repeats the action
 
 
 def _fenced_blocks(text: str) -> Iterator[tuple[int, int, str, str]]:
@@ -124,7 +128,7 @@ def _fenced_blocks(text: str) -> Iterator[tuple[int, int, str, str]]:
 def _tag(text: str) -> Written | None:
     """<NAME><KEY>value</KEY></NAME> or <NAME>input</NAME>, at the end of the reply."""
     for start, end, name, attributes, body in _elements(text):
-        afterword = text[end:].partition("Calling tools:")[0]
+        afterword = _afterword(text, end)
         opens_line = not text[text.rfind("\n", 0, start) + 1 : start].strip()
         if _TALK_TAGS.search(name) or len(afterword.strip()) > (_AFTERWORD if opens_line else 0):
             continue

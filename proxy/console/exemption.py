@@ -5,6 +5,7 @@ from typing import Any
 import yaml
 
 from detectors import rules
+from detectors.findings import CONTEXT_BUDGET, RULE_PREFIX
 from detectors.hashing import shown
 from detectors.names import plain
 from detectors.settings import Detectors
@@ -14,7 +15,7 @@ from proxy.console.schemas import Action, Exemption
 
 def exemption_for(recording: Recording, stop: Action) -> Exemption:
     team = recording.summary.team
-    if stop.detector.startswith(rules.PREFIX):
+    if stop.detector.startswith(RULE_PREFIX):
         settings, effect = _without_the_rule(recording, stop)
     elif tools := _tools_in_the_loop(recording, stop):
         settings = {"tools": {tool: {"exempt": True} for tool in tools}}
@@ -45,7 +46,7 @@ def _without_the_rule(recording: Recording, stop: Action) -> tuple[dict[str, Any
         for rule in recording.judge.settings.rules
         if shown(rules.Check(rule, among=1).key) != stop.fingerprint
     ]
-    name = stop.detector.removeprefix(rules.PREFIX)
+    name = stop.detector.removeprefix(RULE_PREFIX)
     return {"rules": others}, f"It replaces the list of rules with one that lacks {name}."
 
 
@@ -53,7 +54,7 @@ def _without_the_detectors(recording: Recording, stop: Action) -> tuple[dict[str
     at_the_stop = (row for row in recording.stored.findings if row.request_id == stop.request_id)
     names = {stop.detector, *(row.detector for row in at_the_stop if row.tool is None)}
     detectors: dict[str, Any] = {}
-    for name in sorted(names - {"context_budget"}):
+    for name in sorted(names - {CONTEXT_BUDGET}):
         if name in Detectors.model_fields:
             detectors[name] = {"enabled": False}
         elif name in recording.judge.settings.detectors.plugins:

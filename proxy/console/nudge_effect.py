@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from sqlalchemy import ColumnElement, Connection, FromClause, case, exists, select
 
-from detectors import budget, rules
+from detectors.findings import CONTEXT_BUDGET, RULE_PREFIX
 from proxy.console.schemas import NudgeEffect, NudgeEffects
 from proxy.store.queries import Filter, matching
 from proxy.store.tables import actions, calls, findings, ledger, messages, requests
@@ -16,7 +16,7 @@ MOST_NUDGES = 2000
 
 def about_a_loop(table: FromClause) -> ColumnElement[bool]:
     """A long conversation or a broken rule is a finding too, but no loop."""
-    return (table.c.detector != budget.NAME) & ~table.c.detector.startswith(rules.PREFIX)
+    return (table.c.detector != CONTEXT_BUDGET) & ~table.c.detector.startswith(RULE_PREFIX)
 
 
 def nudge_effects(connection: Connection, only: Filter) -> NudgeEffects:

@@ -11,7 +11,7 @@ from typing import Annotated, TypeVar
 from fastapi import Depends, HTTPException, Request
 from sqlalchemy import Connection
 
-from detectors import rules
+from detectors.findings import RULE_PREFIX
 from detectors.judge import Judge
 from detectors.ladder import pardoned_by
 from proxy.console import listings, overview
@@ -153,7 +153,7 @@ class Visit:
     def _require_right_to_lift(self, stop: Action) -> None:
         """A detector can be wrong, so its stop is the team's to lift even if it is locked."""
         rules_are_locked = "rules" in self.sources.teams.operator.locked
-        if self.viewer.team and rules_are_locked and stop.detector.startswith(rules.PREFIX):
+        if self.viewer.team and rules_are_locked and stop.detector.startswith(RULE_PREFIX):
             raise HTTPException(
                 403, "A locked rule stopped this conversation. Only the operator may lift that."
             )
