@@ -84,7 +84,7 @@ class Relayed:
             self._unread, self._unread_bytes = [], 0
             return self._wire.start_waiting()
         if self._unread_bytes > _MOST_UNREAD:
-            self._wire.transport.pause_reading()
+            self._wire.pause_reading()
         if self._unread or self.status != had_head:
             self._wire.stop_waiting()  # a slow client is not a silent upstream
             self._wake()

@@ -44,6 +44,12 @@ class Wire(asyncio.Protocol):
     def stop_waiting(self) -> None:
         self._deadline = math.inf
 
+    def pause_reading(self) -> None:
+        # uvloop's TLS layer reads on while paused, and drops what it holds if it meets the end.
+        if limit_buffer := getattr(self.transport, "set_read_buffer_limits", None):
+            limit_buffer(high=1, low=0)
+        self.transport.pause_reading()
+
     def release(self) -> None:
         """Keeps it for the next request, unless the reply came before the last was all sent."""
         if self._unsent or self.transport.get_write_buffer_size():

@@ -1,3 +1,4 @@
+import asyncio
 import datetime
 import ipaddress
 import socket
@@ -108,6 +109,28 @@ def test_a_large_body_goes_through_tls_whole(secure, caller, monkeypatch):
     for _ in range(2):
         client.call(body=body)
         assert client.received == body
+
+
+@pytest.mark.parametrize("length", [b"content-length: 300000\r\n", b""])
+def test_a_reader_that_is_behind_when_tls_closes_loses_nothing(secure, caller, monkeypatch, length):
+    def answer(exchange):
+        exchange.send(b"HTTP/1.1 200 OK\r\n", length, b"\r\n", bytes(200_000))
+        behind.wait(20)
+        exchange.send(bytes(100_000))
+        exchange.close()
+
+    async def read_late():
+        answer, size = await client.open(), 0
+        await asyncio.sleep(0.1)
+        behind.set()
+        await asyncio.sleep(0.1)
+        while data := await answer.read():
+            size += len(data)
+        return size
+
+    monkeypatch.setenv("SSL_CERT_FILE", secure.certificate)
+    secure.script, behind, client = answer, threading.Event(), caller(secure.url)
+    assert client.run(read_late()) == 300_000
 
 
 def test_a_socks_proxy_is_not_bypassed_in_silence(raw, caller, monkeypatch):
