@@ -31,8 +31,9 @@ class Connections:
             if not stale or wire.loop.time() - started > _RACE_SECONDS:
                 return answer
         # Its neighbours in the pool may be as stale, so take a new one.
-        wire = Wire(await self._dialer.dial(), self._idle, self._timeout)
-        return await self._ask(wire, method, target, headers, body)
+        transport, early = await self._dialer.dial()
+        wire = Wire(transport, self._idle, self._timeout)
+        return await self._ask(wire, method, target, headers, body, early)
 
     async def close(self) -> None:
         while self._idle:
@@ -40,14 +41,17 @@ class Connections:
         await self._dialer.close()
 
     async def _ask(
-        self, wire: Wire, method: str, target: str, headers: bytes, body: bytes
+        self, wire: Wire, method: str, target: str, headers: bytes, body: bytes, early: bytes = b""
     ) -> Relayed:
         if body or method not in ("GET", "HEAD", "OPTIONS"):
             headers += b"content-length: %d\r\n" % len(body)
         answer = Relayed(wire, method)
         wire.send(b"%b%b\r\n" % (self._dialer.opening(method, target), headers), body, answer)
+        if early:
+            answer.received(early)
         try:
-            await answer.wait()
+            if not answer.status:
+                await answer.wait()
         except BaseException:
             await answer.close()
             raise

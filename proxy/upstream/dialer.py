@@ -36,8 +36,11 @@ class Dialer:
         self._proxy: URL | None = None
         self._host = f"host: {origin.host_port_subcomponent}\r\n"
 
-    async def dial(self) -> asyncio.Transport:
-        """A new connection. The caller must give it a protocol before it awaits anything."""
+    async def dial(self) -> tuple[asyncio.Transport, bytes]:
+        """A new connection, and what it has received: a full server may answer before it is asked.
+
+        The caller must give it a protocol before it awaits anything.
+        """
         try:
             connector = self._connector or await self._prepare()
             loop = asyncio.get_running_loop()
@@ -47,10 +50,11 @@ class Dialer:
             raise Unreachable(_why(error)) from None
         assert connection.protocol is not None
         transport, connection.protocol.transport = connection.protocol.transport, None
+        early = connection.protocol._tail
         connection.close()  # aiohttp forgets it, and has no transport left to close
         if transport is None or transport.is_closing():
             raise Unreachable("it hung up at once")
-        return transport
+        return transport, early
 
     def opening(self, method: str, target: str) -> bytes:
         """The lines that begin a request on a connection from `dial`."""

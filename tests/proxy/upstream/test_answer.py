@@ -6,6 +6,7 @@ import threading
 import time
 
 import pytest
+from aiohttp import TCPConnector
 
 from proxy.errors import Refusal
 from proxy.upstream.protocol import Broken
@@ -88,6 +89,27 @@ def test_a_reply_that_comes_before_the_request_is_all_sent_arrives(caller):
             threading.Thread(target=refuse_at_once, daemon=True).start()
             assert client.call(body=bytes(30 << 20)).status == 413
     done.set()
+
+
+@pytest.mark.parametrize("early", [10, -2, None])
+def test_a_reply_that_begins_as_the_connection_opens_arrives(caller, monkeypatch, early):
+    def refuse_at_once():
+        with hasty.accept()[0] as connection:
+            connection.sendall(reply[:early])
+            connection.recv(65536)
+            connection.sendall(reply[len(reply[:early]) :])
+
+    async def connect_slowly(*arguments):
+        connection = await connect(*arguments)
+        await asyncio.sleep(0.1)
+        return connection
+
+    reply, connect = whole(b"overloaded", 503), TCPConnector.connect
+    monkeypatch.setattr(TCPConnector, "connect", connect_slowly)
+    with socket.create_server(("127.0.0.1", 0)) as hasty:
+        threading.Thread(target=refuse_at_once, daemon=True).start()
+        client = caller(f"http://127.0.0.1:{hasty.getsockname()[1]}")
+        assert (client.call().status, client.received) == (503, b"overloaded")
 
 
 def test_an_idle_connection_is_closed_in_time(raw, caller, monkeypatch):
