@@ -38,6 +38,7 @@ class Relayed:
         # What other clients forgive, so that no server works without us and fails with us.
         self._parser.set_dangerous_leniencies(
             lenient_headers=True,
+            lenient_chunked_length=True,
             lenient_optional_cr_before_lf=True,
             lenient_spaces_after_chunk_size=True,
         )
@@ -124,6 +125,9 @@ class Relayed:
         chunked = named.get(b"transfer-encoding", b"").lower().endswith(b"chunked")
         self._ends_with_connection = not chunked and b"content-length" not in named
         self._reusable = status >= 200 and self._parser.should_keep_alive()
+        if b"transfer-encoding" in named and b"content-length" in named:  # RFC 9112, 6.3
+            self.headers = [pair for pair in self.headers if pair[0] != b"content-length"]
+            self._ends_with_connection, self._reusable = not chunked, False
         self._whole = self._method == "HEAD" or status in (204, 304)
         self.status, self.headers = status, end_to_end(self.headers)
         return None

@@ -48,6 +48,16 @@ def test_framing(raw, caller, piecemeal, method, reply, body, reused):
     assert raw.seen[1].earlier == reused
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_chunks_override_a_length(raw, caller, order):
+    framing = [b"content-length: 2\r\n", b"transfer-encoding: chunked\r\n"][::order]
+    raw.script = lambda e: e.send(OK, *framing, b"\r\n", chunk(b"all"), LAST_CHUNK)
+    client = caller()
+    for _ in range(2):
+        assert (client.call().headers, client.received) == ([], b"all")
+    assert not raw.seen[1].earlier
+
+
 @pytest.mark.parametrize("pause", [0, 0.05])
 def test_bytes_beyond_a_reply_never_answer_the_next_request(raw, caller, pause):
     def twice(exchange):
