@@ -37,7 +37,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     kind: Kind
     turn: int
     position: int = 0
-    text: str = ""  # as it was sent; of a release, the fingerprints that earlier ones pardoned
+    text: str = ""  # as it was sent; of a release, `fingerprint:turn` for each earlier one
     count: int = 1  # stops in a row, with no news between
     finding: Finding | None = None
 
@@ -112,19 +112,23 @@ def unreleased(findings: Sequence[Finding], entries: Sequence[Entry]) -> list[Fi
 
 def pardoned_by(entries: Sequence[Entry]) -> str:
     """The text for a new release, which takes the place of the one among `entries`."""
-    for entry in entries:
-        if entry.kind == "release" and entry.finding:
-            return " ".join(sorted({*entry.text.split(), entry.finding.fingerprint}))
-    return ""
+    pardoned = next((_pardoned(entry) for entry in entries if entry.kind == "release"), {})
+    return " ".join(f"{fingerprint}:{turn}" for fingerprint, turn in pardoned.items())
+
+
+def _pardoned(release: Entry) -> dict[str, int]:
+    """The turn at which each fingerprint was last released."""
+    earlier = (pair.partition(":") for pair in release.text.split())
+    turns = {fingerprint: int(turn or 0) for fingerprint, _, turn in earlier}
+    return turns | {release.finding.fingerprint: release.turn} if release.finding else turns
 
 
 def _pardons(release: Entry, finding: Finding) -> bool:
     """A loop is pardoned also when it begins again. A rule is only by a release of its own stop."""
-    if finding.fingerprint in release.text.split() and (finding.final or not finding.stands_alone):
-        return True
-    same = release.finding is not None and release.finding.fingerprint == finding.fingerprint
-    under_way = finding.since <= release.turn
-    return (same and under_way) if finding.stands_alone else (same or under_way)
+    released_at = _pardoned(release).get(finding.fingerprint)
+    if finding.stands_alone:
+        return released_at is not None and finding.since <= released_at
+    return released_at is not None or finding.since <= release.turn
 
 
 def _standing_stop(place: Place, entries: Sequence[Entry]) -> Entry | None:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from detectors.ladder import Entry, after_answer, before_asking
+from detectors.ladder import Entry, after_answer, before_asking, pardoned_by
 from detectors.texts import STOP_MARKER
 from tests.detectors.transcripts import NOUNS, REFUSED, judge, says, shell, turn, user
 
@@ -163,6 +163,27 @@ def test_the_release_of_a_loop_lifts_no_limit():
     conversation.entries.append(Entry(kind="release", turn=stop.turn, finding=stop.finding))
     conversation.until_stopped()
     assert conversation.entries[-1].finding.detector.startswith("rule:")
+
+
+def test_a_later_release_leaves_a_rule_released_only_for_the_run_that_was():
+    def release():
+        stop, earlier = conversation.entries[-1], pardoned_by(conversation.entries)
+        conversation.entries = [entry for entry in conversation.entries if entry.kind != "release"]
+        conversation.entries += [
+            Entry(kind="release", turn=stop.turn, finding=stop.finding, text=earlier)
+        ]
+        return stop.finding.detector
+
+    rule = {"kind": "consecutive_similar", "action": "stop"}
+    rules = [rule | {"name": "two", "most": 2}, rule | {"name": "four", "most": 4}]
+    conversation = Conversation(rules=rules)
+    for name in ("two", "four"):
+        conversation.until_stopped()
+        assert release() == f"rule:{name}"
+    assert {conversation.ask() for _ in range(5)} == {"pass"}
+    conversation.hear(turn("other", "Done."))
+    conversation.until_stopped()
+    assert conversation.entries[-1].finding.detector == "rule:two"
 
 
 def test_a_reset_restarts_the_counts(stopped):
