@@ -9,7 +9,7 @@ from detectors.assessment import Assessment, assess
 from detectors.degenerate_output import OutputWatch
 from detectors.findings import Finding, Level
 from detectors.hashing import meaningful, mixed, words_of
-from detectors.history import MOST_STEPS, thinned
+from detectors.history import thinned
 from detectors.messages import Message
 from detectors.reader import Reader, id_key
 from detectors.settings import MOST_TURNS, Settings
@@ -96,7 +96,8 @@ class Fold:
             old = len(past) - self._detail - 1
             past = (*past[:old], thinned(past[old]), *past[old + 1 :])
         state.repeated_calls += sum(step.times > 1 for step in past[-1].steps)
-        state.made = (state.made + packed_calls(past[-1]))[-8 * MOST_STEPS * len(past) :]
+        forgotten = sum(len(packed_calls(turn)) for turn in assessment.history[: -self._memory])
+        state.made = (state.made + packed_calls(past[-1]))[forgotten:]
         state.past, state.ongoing, state.open = past, assessment.ongoing, None
         state.assessment = None
 

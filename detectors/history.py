@@ -10,13 +10,13 @@ from detectors.similar import may_count, state_of
 from detectors.turns import Step, Turn
 from detectors.wasted_turns import waste_of
 
-MOST_STEPS = 8  # of one turn that are kept apart; the last stands for any more
+_MOST_STEPS = 8  # of one turn that are kept apart; the last stands for any more
 _NEWSWORTHY_WORDS = 8
 _OCCASION = 5  # times the clock's move that shows a wait: then it is a new check, not a repeat
 
 
 def placed(turn: Turn, past: Sequence[Turn], known: bytes, reader: Reader) -> Turn:
-    """`known` holds the packed calls of `past`, and may hold more."""
+    """`known` holds the packed calls of `past`."""
     quiet = past[-1].quiet + 1 if past else 0
     if not turn.steps:
         talk = (t for t in reversed(past) if t.said == turn.said and not t.steps)
@@ -91,10 +91,10 @@ def _distinct(steps: tuple[Step, ...]) -> Sequence[Step]:
     judged = [s for s in steps if not s.exempt or s.edits or s.waits or s.broken_rules]
     unique = {(step.call, step.result): step for step in reversed(judged or steps)}
     ordered = [unique[key] for key in sorted(unique)]
-    if len(ordered) <= MOST_STEPS:
+    if len(ordered) <= _MOST_STEPS:
         return ordered
     ordered.sort(key=lambda step: not step.broken_rules)
-    kept, rest = ordered[: MOST_STEPS - 1], ordered[MOST_STEPS - 1 :]
+    kept, rest = ordered[: _MOST_STEPS - 1], ordered[_MOST_STEPS - 1 :]
     together = replace(
         rest[0],
         call=mixed(*(step.call for step in rest)),

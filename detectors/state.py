@@ -67,7 +67,7 @@ class State(Struct, array_like=True):
     stopped: Stopped | None = None
     # These two follow from the rest, and are never dumped.
     assessment: Any = None  # a memo of what the judge makes of it
-    made: bytes = b""  # `packed_calls` of the past at least, which is far quicker to search
+    made: bytes = b""  # `packed_calls` of the past, which is far quicker to search
 
     def copy(self) -> "State":
         return msgspec.structs.replace(self)

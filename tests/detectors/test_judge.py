@@ -8,6 +8,7 @@ import pytest
 
 from detectors.messages import Call, Message
 from detectors.replay import Replay
+from detectors.state import load
 from detectors.texts import STOP_MARKER
 from tests.detectors.test_variants import DOUBTFUL, HEALTHY, STUCK, SUSPECT
 from tests.detectors.transcripts import (
@@ -161,3 +162,8 @@ def test_a_replay_never_looks_ahead_and_scores_worse_as_the_loop_goes_on():
     scores = [found.score for found in reports[::2]]
     assert scores == sorted(scores, reverse=True)
     assert [found.severity for found in reports[4::10]] == ["none", "critical", "critical"]
+
+
+def test_a_loaded_state_knows_the_calls_that_its_past_holds():
+    state = folded(run(each(200, lambda n: turn("read", source(f"part{n}", 3), path=f"{n}.py"))))
+    assert state.made == load(state.dump()).made and len(state.made) == 8 * len(state.past)
