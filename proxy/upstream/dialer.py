@@ -50,7 +50,7 @@ class Dialer:
             raise Unreachable(_why(error)) from None
         assert connection.protocol is not None
         transport, connection.protocol.transport = connection.protocol.transport, None
-        early = connection.protocol._tail
+        early = getattr(connection.protocol, "_tail", b"")
         connection.close()  # aiohttp forgets it, and has no transport left to close
         if transport is None or transport.is_closing():
             raise Unreachable("it hung up at once")
