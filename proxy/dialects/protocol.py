@@ -1,5 +1,6 @@
 """What the proxy needs from a wire format. It never asks which one it is carrying."""
 
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any, Literal, Protocol
@@ -79,14 +80,11 @@ class Seen(Struct, frozen=True):
 class Watcher(Protocol):
     """Reads a copy of a streamed reply. Never raises on what an upstream sends."""
 
+    # Matches whole events that are surely neither `last` nor `usage`, far faster than `see` reads.
+    only_adds: re.Pattern[bytes]
+
     def see(self, event: bytes) -> Seen:
         """Takes one whole event, as `sse.Splitter` cuts them."""
-
-    def only_adds(self, chunk: bytes) -> bool:
-        """Whether a chunk is whole events that are surely neither `last` nor `usage`.
-
-        It takes no note of them, and costs a fraction of what `see` does.
-        """
 
     def reply(self) -> Reply:
         """All that was seen so far."""

@@ -64,9 +64,9 @@ def data_of(event: bytes) -> bytes:
     return b"\n".join([line[5:] for line in lines if line.startswith(b"data:")])
 
 
-def run_of(name: bytes) -> re.Pattern[bytes]:
-    """Matches whole events whose name matches `name`."""
-    return re.compile(rb"(?:event: ?%b\r?\ndata:[^\r\n]*+\r?\n\r?\n)++" % name)
+def run_of(opening: bytes) -> re.Pattern[bytes]:
+    """Matches whole events that are an `opening` and the rest of its line."""
+    return re.compile(rb"(?:%b.*+\n\r?\n)++" % opening)
 
 
 def unnamed(data: dict[str, Any]) -> bytes:

@@ -43,7 +43,7 @@ class Stream:
         self._limit = exchange.limits.max_body_bytes
         self._splitter = Splitter(self._limit)
         self._watcher = request.watch()
-        self._watch = Watch(self._watcher, referee.watch_output())
+        self._watch = Watch(self._watcher, referee.watch_output(), exchange.client.write_now)
         self._encoding = header(answer, b"content-encoding")
         self._plain = is_plain(self._encoding)
         self._holds_calls = referee.enforcing and referee.judge.reads_arguments
@@ -92,7 +92,7 @@ class Stream:
         if not self._holding:
             await self._flush()
         while True:
-            chunk = await self._answer.read(self._forward if self._flows_freely else None)
+            chunk = await self._answer.read(self._watch.forward if self._flows_freely else None)
             self._calls_sent |= self._watch.catch_up()
             if (verdict := await self._judge_output()).stops:
                 return verdict
@@ -115,12 +115,6 @@ class Stream:
     def _flows_freely(self) -> bool:
         held = self._holding or self._holds_calls or self._splitter.is_amid_event
         return self._plain and not held
-
-    def _forward(self, chunk: bytes) -> bool:
-        if self._watch.can_put_off(chunk) and self._exchange.client.write_now(chunk):
-            self._watch.put_off += chunk
-            return True
-        return False
 
     def _events(self, chunk: bytes, decoder: Decoder | None) -> list[bytes]:
         if decoder is None:

@@ -13,6 +13,10 @@ _MOST_UNREAD = 64 * 1024  # reading pauses here while the client is behind
 _MOST_FRAMING = 512 * 1024  # bytes in a row that are no part of the body
 
 
+class _Surplus(Exception):
+    """Bytes beyond the end of the reply. The parser passes it on as an error of its own."""
+
+
 class Relayed:
     """Has its wire until the reply is whole or given up."""
 
@@ -111,7 +115,8 @@ class Relayed:
     # The parser calls these.
 
     def on_message_begin(self) -> None:
-        self._refuse_more()
+        if self._whole:
+            raise _Surplus
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if not self.status:  # else it is a trailer
@@ -133,14 +138,11 @@ class Relayed:
         return None
 
     def on_body(self, data: bytes) -> None:
-        self._refuse_more()
+        if self._whole:
+            raise _Surplus
         self._unread.append(data)
         self._unread_bytes += len(data)
         self._framing_bytes = 0
 
     def on_message_complete(self) -> None:
         self._whole = bool(self.status)
-
-    def _refuse_more(self) -> None:
-        if self._whole:
-            raise ValueError("bytes beyond the end of the reply")

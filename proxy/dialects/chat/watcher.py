@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from msgspec import DecodeError, Struct
+from msgspec import Struct
 from msgspec.json import Decoder
 
 from detectors.messages import Message
@@ -10,10 +10,10 @@ from proxy.dialects.chat import stops, turns
 from proxy.dialects.chat.deltas import CallDeltas
 from proxy.dialects.decoding import Json, count, load, string
 from proxy.dialects.protocol import Reply, Seen, Stop, Unreadable, Usage
-from proxy.dialects.sse import data_of
+from proxy.dialects.sse import data_of, run_of
 from proxy.dialects.tape import Tape, Track
 
-_BLANK_LINES = (b"\n\n", b"\r\n\r\n")
+_ENDS_SOMETHING = rb'.*"(?:finish_reason|usage|error)"\s*:\s*+(?!null)'
 
 
 class _Piece(Struct):
@@ -31,18 +31,7 @@ class _Chunk(Struct):
     error: Any = None
 
 
-class _Unfinished(Struct):
-    finish_reason: None = None
-
-
-class _Midway(Struct):
-    choices: list[_Unfinished]
-    usage: None = None
-    error: None = None
-
-
 _CHUNK = Decoder(_Chunk, float_hook=float)
-_MIDWAY = Decoder(_Midway)
 
 
 class _Choice:
@@ -76,6 +65,8 @@ class _Choice:
 
 
 class ChatWatcher:
+    only_adds = run_of(rb"data: ?\{(?!%b)" % _ENDS_SOMETHING)
+
     def __init__(self, asked: stops.Asked) -> None:
         self._asked = asked
         self._tape = Tape()
@@ -98,13 +89,6 @@ class ChatWatcher:
             except Unreadable:
                 self._failed = True
         return self._seen("other")
-
-    def only_adds(self, chunk: bytes) -> bool:
-        try:
-            _MIDWAY.decode(chunk[5:])
-        except (DecodeError, UnicodeError, RecursionError):
-            return False
-        return chunk.startswith(b"data:") and chunk.endswith(_BLANK_LINES)
 
     def reply(self) -> Reply:
         return Reply(

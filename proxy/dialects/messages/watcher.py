@@ -29,7 +29,6 @@ class _Event(Struct):
     usage: Any = None
 
 
-_DELTAS = run_of(b"content_block_delta")
 _EVENT = Decoder(_Event, float_hook=float)
 
 
@@ -54,6 +53,8 @@ class _Block:
 
 
 class MessagesWatcher:
+    only_adds = run_of(rb"event: ?content_block_delta\r?\ndata:")
+
     def __init__(self, model: str, threaded: bool) -> None:
         self._model = model
         self._threaded = threaded
@@ -87,9 +88,6 @@ class MessagesWatcher:
             return self._seen(block)
         self._frame(read)
         return self._seen(None)
-
-    def only_adds(self, chunk: bytes) -> bool:
-        return bool(_DELTAS.fullmatch(chunk))
 
     def reply(self) -> Reply:
         blocks = [block.whole() for block in self._blocks.values()]

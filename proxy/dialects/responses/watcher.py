@@ -44,7 +44,6 @@ class _Head(Struct):
     store: Any = None
 
 
-_DELTAS = run_of(rb"response\.\w+\.delta")
 _EVENT = Decoder(_Event, float_hook=float)
 _HEAD = Decoder(_Head, float_hook=float)
 
@@ -73,6 +72,8 @@ class _Item:
 
 
 class ResponsesWatcher:
+    only_adds = run_of(rb"event: ?response\.\w+\.delta\r?\ndata:")
+
     def __init__(self, model: str, kept: bool) -> None:
         self._model = model
         self._kept = kept
@@ -116,9 +117,6 @@ class ResponsesWatcher:
         elif read.output_index is None:
             item = None
         return self._seen("call" if item and item.is_call else "other")
-
-    def only_adds(self, chunk: bytes) -> bool:
-        return bool(_DELTAS.fullmatch(chunk))
 
     def reply(self) -> Reply:
         # Some providers leave the output out of the last event.

@@ -274,12 +274,13 @@ def test_only_whole_events_that_end_nothing_can_be_watched_later(dialect):
     request, events = streamed(dialect)
     events.append(b'event: error\ndata: {"type": "error", "error": {"message": "no"}}\n\n')
     watcher, seen = watch(request, *events)
+    only_adds = watcher.only_adds.fullmatch
     for event, each in zip(events, seen, strict=True):
         if each.text or each.reasoning:
-            assert watcher.only_adds(event)
+            assert only_adds(event)
         if each.kind in ("last", "usage"):
-            assert not watcher.only_adds(event) and not watcher.only_adds(events[5] + event)
-        assert not any(watcher.only_adds(event[:cut]) for cut in range(len(event)))
+            assert not only_adds(event) and not only_adds(events[5] + event)
+        assert not any(only_adds(event[:cut]) for cut in range(len(event)))
 
 
 def test_a_stream_split_at_any_byte_gives_the_same_reply(dialect):
