@@ -1,7 +1,7 @@
 """Keep-alive connections to one origin, which the other side may close at any moment.
 
-aiohttp opens them, but requests don't go through its session: that alone costs more CPU than
-docs/performance.md allows the whole proxy for a stream.
+aiohttp opens them, but requests don't go through its session: on a stream, that alone costs what
+the whole proxy does without it (docs/performance.md).
 """
 
 from yarl import URL

@@ -1,4 +1,4 @@
-"""A relay on uvicorn and aiohttp that parses and records nothing: what Python alone costs."""
+"""A relay on uvicorn and aiohttp that parses and records nothing, for scale."""
 
 import sys
 
