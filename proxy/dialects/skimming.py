@@ -98,9 +98,8 @@ class Skimmer(Generic[T]):
         except (DecodeError, UnicodeError, RecursionError):
             return None
         listed = getattr(head, self._field)
-        return (
-            (head, listed[1:]) if type(listed) is list and listed[:1] == [Raw(_STAND_IN)] else None
-        )
+        cut_there = type(listed) is list and listed[:1] == [Raw(_STAND_IN)]
+        return (head, listed[1:]) if cut_there else None
 
 
 def _block_keys(view: memoryview, max_depth: int) -> list[int]:
