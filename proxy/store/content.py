@@ -12,7 +12,7 @@ from msgspec.structs import astuple, replace
 
 from detectors.findings import Finding
 from detectors.messages import Call, Message
-from proxy.dialects.abridging import KEPT
+from proxy.dialects.abridging import full_length
 from proxy.dialects.protocol import Usage
 from proxy.store.records import Action, BlockedCall, RequestRecord
 from proxy.store.secrets import all_masked, masked
@@ -67,8 +67,7 @@ def storable(text: str, longest: int = LONGEST_TEXT) -> str:
         # End at a space if one is near: half a secret would no longer be recognised.
         space = max(head.rfind(gap, longest - longest // 100) for gap in " \n")
         head = head[:space] if space > 0 else head
-        about = "at least " if len(text) >= 2 * KEPT else ""  # it may have been abridged
-        text = f"{head} [cut: {about}{len(text) - len(head)} more characters]"
+        text = f"{head} [cut: {full_length(text) - len(head)} more characters]"
     if "\0" not in text and (text.isascii() or _encodable(text)):
         return text
     return _UNSTORABLE.sub("\ufffd", text)

@@ -6,12 +6,13 @@ from msgspec import Raw
 
 from detectors import analyze
 from proxy.dialects import CHAT, abridging
-from proxy.dialects.abridging import KEPT, abridged
+from proxy.dialects.abridging import _KEPT as KEPT
+from proxy.dialects.abridging import abridged, full_length
 
 
 @pytest.mark.parametrize("ensure_ascii", [True, False])
 def test_both_ends_stay_as_they_were_wherever_the_cuts_fall(monkeypatch, ensure_ascii):
-    for name, value in {"KEPT": 40, "_LARGE_BYTES": 100, "_PIECE_BYTES": 16}.items():
+    for name, value in {"_KEPT": 40, "_LARGE_BYTES": 100, "_PIECE_BYTES": 16}.items():
         monkeypatch.setattr(abridging, name, value)
     rng = random.Random(0)
     for _ in range(300):
@@ -23,6 +24,7 @@ def test_both_ends_stay_as_they_were_wherever_the_cuts_fall(monkeypatch, ensure_
         tail = rest.partition("]\n")[2]
         assert text.startswith(head) and text.endswith(tail)
         assert 40 <= len(head) < 100 and 40 <= len(tail) < 100
+        assert full_length(read["b"][0]) == len(text)
         assert (read["a"], read["b"][1]) == ('"', 1)
 
 

@@ -184,7 +184,7 @@ def test_a_huge_value_is_cut_and_says_so(database):
     huge = "x" * 5_000_000
     store(database, record(), stop(finding(tool=huge), huge, model=huge), record())
     [(arguments, model)] = rows(database, "SELECT arguments, model FROM blocked_calls")
-    assert arguments == "x" * LONGEST_TEXT + " [cut: at least 4800000 more characters]"
+    assert arguments == "x" * LONGEST_TEXT + " [cut: 4800000 more characters]"
     assert len(model) < 300
     assert stored(database) == 3
 

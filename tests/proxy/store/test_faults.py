@@ -236,7 +236,7 @@ def test_odd_values_lose_no_row(start, model):
     assert len(server.rows("SELECT id FROM requests")) == 7
     texts = {row["text"] for row in server.rows("SELECT text FROM messages")}
     assert {"a\ufffdb", "c\ufffdd", "f\ufffdg"} < texts
-    assert max(texts, key=len).startswith("e" * 200_000 + " [cut: at least ")
+    assert max(texts, key=len).endswith("e [cut: 19800000 more characters]")
 
 
 def test_a_credential_reaches_no_file(start, away, tmp_path):
