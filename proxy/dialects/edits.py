@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from msgspec import Raw, Struct
@@ -80,13 +80,7 @@ class Span(Struct, frozen=True):
 
     def locate(self, elements: Iterable[Raw]) -> list["Span"]:
         """As `elements`, for an array that is decoded already."""
-        spans, at = [], self.start + 1
-        for element in elements:
-            gap = _GAP.match(self.text, at)
-            start = gap.end() if gap else at
-            at = start + len(element)
-            spans.append(Span(self.text, start, at))
-        return spans
+        return list(located(self.text, self.start + 1, elements))
 
     def replace(self, value: Any) -> Edit:
         return Edit(self.start, self.end, encode(value))
@@ -133,3 +127,12 @@ class Span(Struct, frozen=True):
                 if len(window) < size:
                     raise
             size *= 4
+
+
+def located(text: bytes, at: int, elements: Iterable[Raw]) -> Iterator[Span]:
+    """Where the elements of an array stand, if they follow `at`."""
+    for element in elements:
+        gap = _GAP.match(text, at)
+        start = gap.end() if gap else at
+        at = start + len(element)
+        yield Span(text, start, at)

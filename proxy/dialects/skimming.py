@@ -17,6 +17,7 @@ from msgspec.json import Decoder
 from xxhash import xxh3_64_intdigest
 
 from proxy.dialects.decoding import read_request
+from proxy.dialects.edits import located
 from proxy.dialects.items import Items, hashes_of
 from proxy.dialects.nesting import check_depth, deeper_than
 
@@ -27,7 +28,6 @@ _BUDGET_BYTES = 8 << 20
 _SEED = secrets.randbits(32)
 # Takes the place of what was cut out. If the parser finds it first in the list, the cut was there.
 _STAND_IN = b'"%b"' % secrets.token_hex(8).encode()
-_GAP = re.compile(rb"\s*,?\s*")
 
 
 class _Known(NamedTuple):
@@ -121,14 +121,13 @@ def _remember(
     keys: list[int], body: bytes, origin: int, known: _Known, new: list[Raw], hashes: "array[int]"
 ) -> None:
     """Keeps the items that end within the list's whole blocks, if `new` adds any."""
-    starts, ends = array("Q"), array("Q")
     end = known.ends[-1] if known.ends else 0
-    for item in new:
-        start = _GAP.match(body, origin + end).end() - origin  # type: ignore[union-attr]
-        if not body.startswith(item, origin + start):
+    starts, ends = array("Q"), array("Q")
+    for item, span in zip(new, located(body, origin + end, new), strict=True):
+        if not body.startswith(item, span.start):
             return  # what looked like the list's opening was another's
-        end = start + len(item)
-        starts.append(start)
+        end = span.end - origin
+        starts.append(span.start - origin)
         ends.append(end)
     blocks = end // _BLOCK
     if count := sum(end <= blocks * _BLOCK for end in ends):
