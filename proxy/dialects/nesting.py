@@ -25,7 +25,7 @@ def check_depth(body: bytes, limit: int) -> None:
 
 def deeper_than(body: bytes, limit: int) -> bool:
     """Whether arrays and objects nest more than `limit` deep. `[]` is one deep."""
-    if len(body) <= _BLOCK and _openers(body) <= limit:
+    if len(body) <= limit or (len(body) <= _BLOCK and _openers(body) <= limit):
         return False
     depth, place = 0, _OUTSIDE
     for start in range(0, len(body), _BLOCK):
