@@ -96,8 +96,8 @@ class Fold:
             old = len(past) - self._detail - 1
             past = (*past[:old], thinned(past[old]), *past[old + 1 :])
         state.repeated_calls += sum(step.times > 1 for step in past[-1].steps)
-        forgotten = sum(len(packed_calls(turn)) for turn in assessment.history[: -self._memory])
-        state.made = (state.made + packed_calls(past[-1]))[forgotten:]
+        forgotten = len(packed_calls(assessment.history[: -self._memory]))
+        state.made = (state.made + packed_calls(past[-1:]))[forgotten:]
         state.past, state.ongoing, state.open = past, assessment.ongoing, None
         state.assessment = None
 

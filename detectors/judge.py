@@ -153,8 +153,7 @@ class Judge:
         if not near and not self._on_proposals:
             return found
         turn = self._reader.reply(proposed, state.turns).turn
-        known = b"".join(map(packed_calls, assessment.history))
-        turn = placed(turn, assessment.history, known, self._reader)
+        turn = placed(turn, assessment.history, packed_calls(assessment.history), self._reader)
         found += [
             replace(finding, level=Level.STOP, turns=(*finding.turns, turn.number))
             for finding, loop in near

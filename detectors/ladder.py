@@ -119,7 +119,7 @@ def pardoned_by(entries: Sequence[Entry]) -> str:
 def _pardoned(release: Entry) -> dict[str, int]:
     """The turn at which each fingerprint was last released."""
     earlier = (pair.partition(":") for pair in release.text.split())
-    turns = {fingerprint: int(turn or 0) for fingerprint, _, turn in earlier}
+    turns = {fingerprint: int(turn) for fingerprint, _, turn in earlier}
     return turns | {release.finding.fingerprint: release.turn} if release.finding else turns
 
 

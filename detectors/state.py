@@ -93,5 +93,5 @@ def load(dumped: bytes) -> State:
         raise ValueError(f"a damaged state: {error}") from None
     if len(state.seen) not in (0, novelty.SLOTS):
         raise ValueError("a damaged state: its table of lines has the wrong size")
-    state.made = b"".join(map(packed_calls, state.past))
+    state.made = packed_calls(state.past)
     return state

@@ -121,8 +121,8 @@ KEYS: dict[Signature, Callable[[Step], int]] = {
 }
 
 
-def packed_calls(turn: Turn) -> bytes:
-    return b"".join([step.call.to_bytes(8) for step in turn.steps])
+def packed_calls(turns: Sequence[Turn]) -> bytes:
+    return b"".join([step.call.to_bytes(8) for turn in turns for step in turn.steps])
 
 
 def tool_key(step: Step) -> int:

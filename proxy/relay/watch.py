@@ -34,7 +34,7 @@ class Watch:
             return False
         events = Splitter(len(self._put_off)).feed(bytes(self._put_off))
         self._put_off.clear()
-        each = [self._read(event) for event in events] or [Seen()]
+        each = [self._read(event) for event in events]
         text, reasoning = "".join([s.text for s in each]), "".join([s.reasoning for s in each])
         self._examine(Seen("other", text, reasoning, each[-1].calls_done))
         return any(seen.kind == "call" for seen in each)

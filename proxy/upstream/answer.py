@@ -58,7 +58,6 @@ class Relayed:
         if not self._unread:
             self._shortcut = shortcut
             await self.wait()
-            self._shortcut = None
         if self._unread:
             if self._wire and self._unread_bytes > _MOST_UNREAD:
                 self._wire.transport.resume_reading()
