@@ -104,6 +104,14 @@ class Agent:
         return Step(raw.headers, parsed)
 
 
+def loop_until_stopped(server):
+    """Returns the requests that it made. The model must be `stubborn`."""
+    agent = Agent(server.openai())
+    assert agent.run().action == "stop"
+    assert "nudge" in agent.actions
+    return len(agent.steps)
+
+
 def _joined(chunks):
     state = openai.lib.streaming.chat.ChatCompletionStreamState()
     for chunk in chunks:

@@ -113,6 +113,9 @@ class Server:
         usual = {"base_url": url, "api_key": "sk-test", "max_retries": 0}
         return kind(**usual | {"http_client": http_client(kind)} | options)
 
+    def problems(self):
+        return self.http.get("/readyz").raise_for_status().json()["problems"]
+
     def counted(self, event):
         return total(self.http.get("/metrics").text, "loopfuse_events_total", event=event)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness.agent import Agent, stubborn
+from tests.harness.agent import loop_until_stopped, stubborn
 from tests.harness.server import LOOPFUSE, eventually
 
 pytestmark = pytest.mark.slow
@@ -59,18 +59,6 @@ def server(disk, serve, model):
     return serve(database=disk.database, command=disk.command)
 
 
-def loop_until_stopped(server):
-    """Returns the requests that it made."""
-    agent = Agent(server.openai())
-    assert agent.run().action == "stop"
-    assert "nudge" in agent.actions
-    return len(agent.steps)
-
-
-def problems(server):
-    return server.http.get("/readyz").raise_for_status().json()["problems"]
-
-
 def stored(server, disk):
     """The requests and the stops."""
     server.stop()
@@ -82,10 +70,10 @@ def test_loops_are_stopped_and_their_rows_arrive_when_there_is_room(server, disk
     requests = loop_until_stopped(server)
     disk.fill()
     requests += loop_until_stopped(server) + loop_until_stopped(server)
-    assert "the database is away" in eventually(lambda: problems(server))[0]
+    assert "the database is away" in eventually(lambda: server.problems())[0]
     assert "disk is full" in server.log
     disk.free()
-    eventually(lambda: not problems(server))
+    eventually(lambda: not server.problems())
     assert stored(server, disk) == (requests, 3)
 
 
@@ -103,5 +91,5 @@ def test_a_server_starts_on_a_full_disk(server, disk):
     server.start()
     requests += loop_until_stopped(server)
     disk.free()
-    eventually(lambda: not problems(server))
+    eventually(lambda: not server.problems())
     assert stored(server, disk) == (requests, 2)

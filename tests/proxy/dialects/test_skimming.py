@@ -4,6 +4,7 @@ import json
 import random
 
 import pytest
+from cachetools import LRUCache
 
 from proxy.dialects import CHAT, skimming
 from proxy.errors import Refusal
@@ -112,3 +113,11 @@ def test_a_body_that_needs_mending_is_read_after_a_known_beginning():
     body = body_of([*KNOWN, *said("\ud800")], after=', "temperature": NaN')
     for _ in range(2):
         assert items_of(body) == [*KNOWN, *said("\ufffd")]
+
+
+def test_memory_is_bounded(monkeypatch):
+    monkeypatch.setattr(skimming, "_known", LRUCache(5000, skimming._known.getsizeof))
+    for count in (*range(20), 1000):
+        items = said(f"Talk {count}.") + KNOWN * max(count // 20, 1)
+        assert items_of(body_of(items)) == items
+    assert 0 < sum(len(known.ends) for known in skimming._known.values()) <= 5000 // 24

@@ -16,8 +16,7 @@ import psutil
 import pytest
 import zstandard
 
-from tests.harness.agent import QUERY, Agent, stubborn
-from tests.harness.prometheus import total
+from tests.harness.agent import QUERY, Agent, loop_until_stopped, stubborn
 from tests.harness.server import eventually
 from tests.harness.talker import ChainingTalker
 from tests.harness.wire import Say, events
@@ -40,25 +39,9 @@ def start(serve, model, database_url, tmp_path):
     return start
 
 
-def loop_until_stopped(server):
-    """Returns the requests that it made."""
-    agent = Agent(server.openai())
-    assert agent.run().action == "stop"
-    assert "nudge" in agent.actions
-    return len(agent.steps)
-
-
 def ask(server, text="Hello.", **options):
     body = {"model": "gpt-4o", "messages": [{"role": "user", "content": text}]}
     return server.http.post("/v1/chat/completions", content=json.dumps(body), **options)
-
-
-def problems(server):
-    return server.http.get("/readyz").raise_for_status().json()["problems"]
-
-
-def lost(server):
-    return total(server.http.get("/metrics").text, "loopfuse_events_total", event="audit_lost")
 
 
 def assert_stored_once(server, requests, stops):
@@ -164,9 +147,9 @@ def test_loops_are_stopped_while_the_database_is_away(start, away):
     requests = loop_until_stopped(server)
     with away(server):
         requests += loop_until_stopped(server) + loop_until_stopped(server)
-        assert "the database is away" in eventually(lambda: problems(server))[0]
-    eventually(lambda: not problems(server))
-    assert lost(server) == 0
+        assert "the database is away" in eventually(lambda: server.problems())[0]
+    eventually(lambda: not server.problems())
+    assert server.counted("audit_lost") == 0
     assert_stored_once(server, requests, stops=3)
 
 
@@ -176,7 +159,7 @@ def test_loops_are_stopped_while_postgres_hangs(start, postgres):
     requests = loop_until_stopped(server)
     with postgres.frozen():
         requests += loop_until_stopped(server) + loop_until_stopped(server)
-        assert problems(server)
+        assert server.problems()
         server.stop()
         assert server.process.returncode != -9
     server.start()
@@ -203,13 +186,15 @@ def test_a_full_spool_is_reported_and_what_it_kept_arrives(start, away):
     with away(server):
         for sent in itertools.count(1):
             ask(server, random.Random(sent).randbytes(50_000).hex()).raise_for_status()
-            if lost(server):
+            if server.counted("audit_lost"):
                 break
         sent += loop_until_stopped(server)
-        assert any("lost" in problem for problem in problems(server))
+        assert any("lost" in problem for problem in server.problems())
     assert "the spool is full" in server.log
     server.rows("SELECT * FROM blocked_calls", at_least=1)
-    eventually(lambda: len(server.rows("SELECT id FROM requests")) + lost(server) == sent)
+    eventually(
+        lambda: len(server.rows("SELECT id FROM requests")) + server.counted("audit_lost") == sent
+    )
 
 
 @on_sqlite
@@ -218,7 +203,7 @@ def test_loops_are_stopped_while_the_disk_is_full(start):
     server = start()
     with no_file_grows_beyond(server, 8192):
         requests = loop_until_stopped(server) + loop_until_stopped(server)
-        assert eventually(lambda: problems(server))
+        assert eventually(lambda: server.problems())
     assert "the database is away" in server.log
     assert_stored_once(server, requests, stops=2)
 
@@ -244,7 +229,7 @@ def test_a_credential_reaches_no_file(start, away, tmp_path):
     headers = {"authorization": f"Bearer {credential}", "x-api-key": credential}
     with away(server):
         ask(server, headers=headers, params={"key": credential}).raise_for_status()
-        eventually(lambda: problems(server))
+        eventually(lambda: server.problems())
     [row] = server.rows("SELECT * FROM requests", at_least=1)
     server.stop()
     assert credential not in repr(row)
