@@ -23,6 +23,7 @@ nudge:
     "*magistral*": tool_result
     "*codestral*": tool_result
     "*devstral*": tool_result
+    "*smollm3*": user
     # After a late system message, this one drops its task and chats.
     "*smollm2*": user
 

@@ -17,6 +17,7 @@ ADDED_KEYS = (
     "tools.*.when",
     "patience.unsure",
     "nudge.by_model.*smollm2*",
+    "nudge.by_model.*smollm3*",
 )
 
 

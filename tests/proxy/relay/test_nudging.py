@@ -35,6 +35,7 @@ def rejecting(*roles, otherwise=heeding):
         (None, "gpt-4o", "system"),
         (None, "openai/gpt-oss-120b", "user"),
         (None, "HuggingFaceTB/SmolLM2-1.7B-Instruct", "user"),
+        (None, "HuggingFaceTB/SmolLM3-3B", "user"),
         (None, "Qwen/Qwen3.5-27B", "tool"),
         (None, "mistral-large-latest", "tool"),
         ("system", "mistral-large-latest", "system"),
