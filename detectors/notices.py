@@ -1,5 +1,7 @@
 """The texts of nudges and stops."""
 
+from collections.abc import Sequence
+
 from detectors.findings import Finding
 from detectors.primitives.tool_names import quoted_name
 
@@ -43,8 +45,8 @@ def fold_note(tool: str | None, count: int, *, failing: bool) -> str:
     )
 
 
-def with_other_failure(note: str, tool: str) -> str:
-    return f"{note} A call to {quoted_name(tool)} failed too."
+def with_other_failures(note: str, tools: Sequence[str]) -> str:
+    return " ".join([note, *(f"A call to {quoted_name(tool)} failed too." for tool in tools)])
 
 
 def held_tool_note(user_message: str) -> str:

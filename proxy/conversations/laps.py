@@ -1,12 +1,11 @@
 """Chooses the laps of a loop that a rescue leaves out of the request."""
 
-from collections.abc import Collection, Hashable, Sequence
-from itertools import dropwhile, takewhile
+from collections.abc import Callable, Collection, Hashable, Sequence
+from itertools import dropwhile
 from typing import NamedTuple
 
 from detectors.findings import Finding
-from detectors.primitives.hashing import short_hex
-from detectors.turns import Step, Turn, signature
+from detectors.turns import Step, Turn
 
 # A longer error, such as a report of failing tests, is likely to hold what the agent needs.
 _SHORT_ERROR_LINES = 5
@@ -16,7 +15,7 @@ class Laps(NamedTuple):
     calls: int  # how many of them called the looping tool
     left_out: tuple[int, ...]  # the numbers of the turns to leave out
     failing: bool  # every call to that tool failed
-    other_tool: str | None  # one whose failed call is left out with the laps
+    other_tools: tuple[str, ...]  # those whose failed calls are left out with the laps
 
 
 def laps_of(
@@ -34,9 +33,7 @@ def laps_of(
         return bool(turn.steps) and _outcomes(turn) <= outcomes
 
     # A finding may leave out the loop's first laps, since their results were still news.
-    earlier = [turn for turn in history if turn.number < finding.since]
-    first = len(list(dropwhile(is_lap, reversed(earlier))))
-    laps = list(filter(is_lap, history[first:]))
+    laps = list(filter(is_lap, _with_lead_in(finding, history, is_lap)))
     shown: set[Hashable] = set()
     left_out = {turn.number for turn in also}
     # In a cycle the last lap shows how things stand. Otherwise the first is kept, which leaves more
@@ -49,37 +46,52 @@ def laps_of(
     counted = {turn.number: turn for turn in (*laps, *also)}.values()
     steps = [[step for step in turn.steps if step.tool == finding.tool] for turn in counted]
     failing = all(step.error for each in steps for step in each)
-    other_tool = next((turn.tool for turn in also if turn.tool != finding.tool), None)
-    return Laps(sum(map(bool, steps)), tuple(sorted(left_out)), failing, other_tool)
+    others = {step.tool for turn in also for step in turn.steps} - {finding.tool}
+    return Laps(sum(map(bool, steps)), tuple(sorted(left_out)), failing, tuple(sorted(others)))
 
 
-def failed_laps(finding: Finding, history: Sequence[Turn]) -> list[Turn]:
-    """Every turn in which the loop's calls failed as they do in it, also before it began."""
+def tools_to_hold(finding: Finding, history: Sequence[Turn]) -> tuple[str, ...]:
+    """The looping tool and the broken ones around it, with the likeliest culprit first."""
+    broken = _broken_tools(finding, history)
+    # The model began with the first. A later one may be right, with arguments spoiled by errors.
+    if finding.tool in broken:
+        return broken
+    # If a tool that has worked now fails, its error is worth more than holding others.
+    fails = any(step.error for step in _steps_of(finding, history))
+    return (finding.tool or "", *(() if fails else broken))
+
+
+def failed_laps(finding: Finding, history: Sequence[Turn], held: Collection[str]) -> list[Turn]:
+    """The failed turns that would invite a call to a held tool, or spoil the next arguments."""
     looping = {(step.call, step.error) for step in _steps_of(finding, history)}
+    broken = _broken_tools(finding, history)
+    tools = [tool for tool in broken if tool in held or finding.tool in broken]
     return [
         turn
         for turn in filter(_only_failed, history)
-        if all((step.call, step.error) in looping for step in turn.steps)
+        if all((step.call, step.error) in looping or step.tool in tools for step in turn.steps)
     ]
 
 
-def failures_repeated(
-    finding: Finding, history: Sequence[Turn], proposed: Collection[str]
-) -> list[Turn]:
-    """The turns outside the loop whose calls a reply makes again, if nothing has worked since.
-
-    `proposed` has the `StepView.action` of each choice. A client may use any choice, so there are
-    no such turns if one of them does something else.
-    """
+def _broken_tools(finding: Finding, history: Sequence[Turn]) -> tuple[str, ...]:
+    """The tools that failed in the loop or just before it and never worked, in that order."""
     looping = {step.call for step in _steps_of(finding, history)}
-    failures = [
-        (turn, short_hex(signature(turn, "call")))
-        for turn in takewhile(_only_failed, reversed(history))
-        if looping.isdisjoint(step.call for step in turn.steps)
-    ]
-    if set(proposed) - {action for _, action in failures}:
-        return []
-    return [turn for turn, action in failures if action in proposed]
+
+    def leads_in(turn: Turn) -> bool:
+        return _only_failed(turn) or any(step.call in looping for step in turn.steps)
+
+    failures = filter(_only_failed, _with_lead_in(finding, history, leads_in))
+    tools = dict.fromkeys(step.tool for turn in failures for step in turn.steps)
+    worked = {step.tool for turn in history for step in turn.steps if not step.error}
+    return tuple(tool for tool in tools if tool not in worked)
+
+
+def _with_lead_in(
+    finding: Finding, history: Sequence[Turn], leads_in: Callable[[Turn], bool]
+) -> Sequence[Turn]:
+    """The turns since the loop began, and the unbroken run before them that passes `leads_in`."""
+    earlier = [turn for turn in history if turn.number < finding.since]
+    return history[len(list(dropwhile(leads_in, reversed(earlier)))) :]
 
 
 def _steps_of(finding: Finding, history: Sequence[Turn]) -> list[Step]:

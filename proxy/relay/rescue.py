@@ -13,8 +13,7 @@ from detectors.findings import Finding
 from detectors.messages import Message
 from detectors.notices import NUDGE_MARKER, held_tool_note
 from detectors.primitives.tool_names import safe_name
-from detectors.turns import Turn
-from proxy.conversations.laps import failed_laps, laps_of
+from proxy.conversations.laps import failed_laps, laps_of, tools_to_hold
 from proxy.dialects.protocol import Request, Splice
 from proxy.errors import Refusal
 from proxy.large_requests import in_thread_if_large
@@ -22,7 +21,7 @@ from proxy.relay.enforcer import Enforcer
 from proxy.relay.exchange import Exchange
 from proxy.relay.extra_calls import ExtraCalls, WholeReply
 from proxy.relay.rescue_ledger import RescueLedger
-from proxy.relay.rescue_plan import Try, note_placement, tries
+from proxy.relay.rescue_plan import Tools, Try, note_placement, tries
 from proxy.store.records import Attempt, LedgerEntry, RescueStep
 from proxy.teams.policy import Rescue
 from proxy.upstream.protocol import Upstream
@@ -36,15 +35,7 @@ class _Changed(NamedTuple):
     upstream: Upstream
     splices: list[Splice]
     fold: LedgerEntry | None
-    held: str | None  # the tool that it doesn't offer
-
-
-class _WayOut(NamedTuple):
-    """A reply that leaves the loop, and the try that got it."""
-
-    whole: WholeReply
-    changed: _Changed
-    attempt: Attempt
+    held: Tools  # those that it doesn't offer
 
 
 class Rescuer:
@@ -61,34 +52,21 @@ class Rescuer:
         self._enforcer = enforcer
         self._extra_calls = extra_calls
         self._ledger = ledger
-        self._went_back_to: list[Turn] = []  # failed turns whose calls a try has made again
 
     async def rescue(self, finding: Finding, settings: Rescue) -> WholeReply | None:
         """A reply that leaves the loop. It has been recorded, and only needs sending."""
-        best = await self._best_way_out(finding, settings)
-        if best is None:
-            return None
-        best.attempt.outcome = "delivered"
-        await self._ledger.store_success(best.whole.reply, best.changed.fold)
-        await self._enforcer.before_delivery(best.whole.reply)
-        self._exchange.rescued_by = best.changed.steps
-        return best.whole
-
-    async def _best_way_out(self, finding: Finding, settings: Rescue) -> _WayOut | None:
-        """Going back to a call that has failed is the last resort, as its fault may have passed."""
-        planned, last_resort = self._distinct(finding, settings), None
+        planned = self._distinct(finding, settings, await self._ledger.failed_tries())
         while changed := await in_thread_if_large(self._exchange.size, lambda: next(planned, None)):
             if self._enforcer.limit_reached() or not await self._ledger.take_try(settings.tries):
                 break
-            if way_out := await self._try(changed, finding):
-                repeated = self._ledger.failures_repeated_by(way_out.whole.reply)
-                if not repeated:
-                    return way_out
-                if last_resort is None:
-                    last_resort, self._went_back_to = way_out, repeated
-        return last_resort
+            if whole := await self._try(changed, finding):
+                await self._ledger.store_success(whole.reply, changed.fold)
+                await self._enforcer.before_delivery(whole.reply)
+                self._exchange.rescued_by = changed.steps
+                return whole
+        return None
 
-    async def _try(self, changed: _Changed, finding: Finding) -> _WayOut | None:
+    async def _try(self, changed: _Changed, finding: Finding) -> WholeReply | None:
         request = changed.request
         attempt = Attempt(kind="rescue", finding=finding, steps=changed.steps, model=request.model)
         attempt.withheld = self._enforcer.withheld
@@ -98,59 +76,58 @@ class Rescuer:
             return None
         if all(map(_echoes_a_note, whole.reply.choices)):
             return None
-        attempt.outcome = "withheld"  # until it is chosen
         # A model may call a tool that it wasn't offered, and then has to guess its arguments.
         called = {safe_name(call.name) for choice in whole.reply.choices for call in choice.calls}
-        if changed.held in called or self._enforcer.would_withhold(whole.reply):
+        if called.intersection(changed.held) or self._enforcer.would_withhold(whole.reply):
+            attempt.outcome = "withheld"
             return None
-        return _WayOut(whole, changed, attempt)
+        attempt.outcome = "delivered"
+        return whole
 
-    def _distinct(self, finding: Finding, settings: Rescue) -> Iterator[_Changed]:
+    def _distinct(self, finding: Finding, settings: Rescue, failed: int) -> Iterator[_Changed]:
         """Leaves out a try that can change nothing, or nothing more than an earlier one did."""
-        tried, plan = set(), tries(settings)
-        for planned in plan:
-            # Once the model has gone back to a failed call, the first try is made on that call too.
-            again = self._went_back_to and not planned.model
-            for option in (plan[0], planned) if again else (planned,):
-                changed = self._changed(option, finding)
-                summary = changed.steps, changed.held, tuple(changed.splices)
-                if changed.steps and summary not in tried:
-                    tried.add(summary)
-                    yield changed
-                    break
+        tried, plan = set(), tries(settings, self._holds(finding))
+        # A model that is back in its loop gets the next try, and not the one that didn't last.
+        for planned in plan[failed:] + plan[:failed]:
+            changed = self._changed(planned, finding)
+            summary = changed.steps, changed.held, tuple(changed.splices)
+            if changed.steps and summary not in tried:
+                tried.add(summary)
+                yield changed
+
+    def _holds(self, finding: Finding) -> list[Tools]:
+        """First one tool and then all, as far as the request can do without them."""
+        wanted = tools_to_hold(finding, self._ledger.history)
+        tools = tuple(tool for tool in wanted if self._without((tool,)))
+        return [held for held in dict.fromkeys((tools[:1], tools)) if self._without(held)]
+
+    def _without(self, tools: Tools) -> Request | None:
+        if not tools or self._request.may_be_signed:
+            return None
+        return self._request.without_tool(lambda name: safe_name(name) in tools)
 
     def _changed(self, planned: Try, finding: Finding) -> _Changed:
-        request, upstream = self._request, self._exchange.upstream
-        steps: list[RescueStep] = []
-        held = None
-        if planned.hold_tool and not request.may_be_signed:
-            # The looping tool may be the model's way round an earlier failure, and the right one.
-            tool = self._went_back_to[0].tool if self._went_back_to else finding.tool
-            if without := request.without_tool(lambda name: safe_name(name) == tool):
-                request, held = without, tool
-                steps.append("hold_tool")
-        splices, fold = self._folded(planned, finding, tool_held=held is not None)
+        request, upstream = self._without(planned.held) or self._request, self._exchange.upstream
+        steps: list[RescueStep] = ["hold_tool"] if planned.held else []
+        splices, fold = self._folded(planned, finding)
         if fold:
             steps.insert(0, "fold")
         other = planned.model and not request.may_be_signed and self._upstream_for(planned.model)
         if planned.model and other:
             request, upstream = request.with_model(planned.model), other
             steps.append("model")
-        return _Changed(tuple(steps), request, upstream, splices, fold, held)
+        return _Changed(tuple(steps), request, upstream, splices, fold, planned.held)
 
-    def _folded(
-        self, planned: Try, finding: Finding, *, tool_held: bool
-    ) -> tuple[list[Splice], LedgerEntry | None]:
+    def _folded(self, planned: Try, finding: Finding) -> tuple[list[Splice], LedgerEntry | None]:
         """The splices of a try, and its fold if one can be made."""
         request, calls, history = self._request, self._extra_calls, self._ledger.history
         # Any example of a held tool's call invites the model to make it all the same.
-        examples = failed_laps(finding, history) if tool_held else []
-        also = [] if planned.keep_error else [*self._went_back_to, *examples]
+        also = failed_laps(finding, history, planned.held) if planned.held else []
         laps = laps_of(finding, history, keep_error=planned.keep_error, also=also)
         placement = note_placement(calls.placement)
         if planned.fold and (fold := self._ledger.fold(request, placement, laps)):
             # Later requests offer the tool again, so they get the note that names it.
-            unnamed = tool_held and laps.failing
+            unnamed = planned.held and (laps.failing or laps.other_tools)
             note = held_tool_note(_last_user_text(request)) if unnamed else fold.text
             splices = calls.splices(replace(fold, text=note))
             if _keeps_signatures(request, splices[-1].drops):

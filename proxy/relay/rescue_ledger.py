@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from detectors.findings import Finding
 from detectors.judge import Judge
-from detectors.ladder import Entry, Kind, tries_used
-from detectors.notices import fold_note, with_other_failure
-from detectors.turns import History, Turn
-from proxy.conversations.laps import Laps, failures_repeated
+from detectors.ladder import Entry, Kind, tries_that_failed, tries_used
+from detectors.notices import fold_note, with_other_failures
+from detectors.turns import History
+from proxy.conversations.laps import Laps
 from proxy.conversations.splices import removable
 from proxy.conversations.tracker import Tracker
 from proxy.dialects.protocol import Placement, Reply, Request
@@ -32,18 +32,14 @@ class RescueLedger:
     def history(self) -> History:
         return self._judge.history(self._snapshot.state)
 
-    def failures_repeated_by(self, reply: Reply) -> list[Turn]:
-        actions = [self._judge.steps([choice])[0].action for choice in reply.choices]
-        return failures_repeated(self._finding, self.history, actions)
+    async def failed_tries(self) -> int:
+        """How many tries at earlier turns did not get the agent out of this loop."""
+        return tries_that_failed(self._finding, await self._earlier_tries())
 
     async def take_try(self, most: int) -> bool:
         """Counts one more try, or returns False if the loop has had `most` already."""
         runs, at_this_request = await self._view.runs(), await self._tries_at_this_request()
-        # If other runs may have sent the same requests, each has tries of its own. Earlier ones are
-        # this run's if it got their reply, or was stopped after them.
-        kind = "tries" if runs == 1 or self._snapshot.state.stopped else "rescued"
-        earlier = [e for e in self._view.entries() if e.kind == kind and e.turn < self._turn]
-        left = most - tries_used(self._finding, earlier)
+        left = most - tries_used(self._finding, await self._earlier_tries())
         if self._tries_made >= left or at_this_request >= left * runs:
             return False
         self._tries_made += 1
@@ -55,8 +51,7 @@ class RescueLedger:
         """The entry that leaves out these laps, or None if the request needs them all."""
         left_out = removable(laps.left_out, self._snapshot, request)
         note = fold_note(self._finding.tool, laps.calls, failing=laps.failing)
-        if laps.other_tool:
-            note = with_other_failure(note, laps.other_tool)
+        note = with_other_failures(note, laps.other_tools)
         entry = replace(
             self._entry("rescued"), text=note, placement=placement, left_out=tuple(left_out.items())
         )
@@ -68,6 +63,14 @@ class RescueLedger:
 
     def _entry(self, kind: Kind) -> LedgerEntry:
         return self._view.for_this_request(Entry(kind=kind, turn=self._turn, finding=self._finding))
+
+    async def _earlier_tries(self) -> list[Entry]:
+        # If other runs may have sent the same requests, each has tries of its own. Earlier ones are
+        # this run's if it got their reply, or was stopped after them.
+        kind = (
+            "tries" if await self._view.runs() == 1 or self._snapshot.state.stopped else "rescued"
+        )
+        return [e for e in self._view.entries() if e.kind == kind and e.turn < self._turn]
 
     async def _tries_at_this_request(self) -> int:
         """Like a stop, tries count against a request for an hour, and then it is judged anew."""

@@ -1,15 +1,18 @@
 """Decides what each try of a rescue changes in the request."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from proxy.dialects.protocol import PLACEMENTS, Placement
 from proxy.teams.policy import Rescue
 
+Tools = tuple[str, ...]
+
 
 class Try(NamedTuple):
     fold: bool  # leave out the loop's laps
     keep_error: bool  # but keep the first lap that met each error
-    hold_tool: bool
+    held: Tools
     model: str | None
 
 
@@ -18,16 +21,15 @@ def note_placement(for_nudges: Placement) -> Placement:
     return max(for_nudges, "user", key=PLACEMENTS.index)
 
 
-def tries(settings: Rescue) -> list[Try]:
-    """The tries that the settings allow, in order.
+def tries(settings: Rescue, holds: Sequence[Tools] = ()) -> list[Try]:
+    """The tries that the settings allow, in order. `holds` has the sets of tools to hold in turn.
 
-    One example of the call often pulls a model back into its loop, so the first try shows none and
-    offers no way to make it. But the error may say how to mend the call, so the second try keeps
-    the error and the tool. Another model comes last, as it is likely to cost the most.
+    One example of the call often pulls a model back into its loop, so the first tries show none and
+    offer no way to make it. But the error may say how to mend the call, so the next keeps the error
+    and the tools. Another model comes last, as it is likely to cost the most.
     """
-    fold, hold_tool = "fold" in settings.steps, "hold_tool" in settings.steps
-    own = (
-        [Try(fold, False, hold_tool, None), Try(fold, True, False, None)] if settings.steps else []
-    )
-    other = [Try(fold, True, False, settings.model)] if settings.model else []
-    return own[: max(settings.tries - len(other), 0)] + other
+    fold = "fold" in settings.steps
+    holds = holds if holds and "hold_tool" in settings.steps else [()]
+    own = [*(Try(fold, False, held, None) for held in holds), Try(fold, True, (), None)]
+    other = [Try(fold, True, (), settings.model)] if settings.model else []
+    return own[: max(settings.tries - len(other), 0) if settings.steps else 0] + other

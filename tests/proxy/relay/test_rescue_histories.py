@@ -21,7 +21,6 @@ from tests.proxy.relay.test_rescue import (
     formats,
     held,
     laps_in,
-    offered,
     run,
     talker_of,
 )
@@ -155,51 +154,6 @@ def test_a_request_for_several_choices_is_rescued(proxy):
     proxy.model.script = escapes_if(folded)
     assert run(talker_of(ChatTalker, proxy, n=2)).text == "There are 42."
     assert laps_in(proxy.model.asked[-1]) == 0
-
-
-CACHED = ("read_cache", '{"table": "orders"}')
-MENDED = (QUERY[0], '{"sql": "SELECT count(*) FROM archive"}')
-
-
-def after_a_failed_call(proxy, kind, when_folded):
-    """The model falls back from the cache to a query, and loops on that."""
-
-    def script(asked):
-        if b"42 orders" in asked.body:
-            return Say("There are 42.")
-        if folded(asked):
-            return Say(calls=[when_folded(asked)])
-        return Say(calls=[QUERY if b"cache is gone" in asked.body else CACHED])
-
-    def result():
-        if "archive" in json.dumps(talker.history[-1]):
-            return "42 orders"
-        return "Error: the cache is gone" if CACHED[0] in talker.reply_calls else ERROR
-
-    proxy.model.script = strict(script)
-    talker = talker_of(kind, proxy, tools=("read_cache", "query_db"))
-    talker.result = result
-    return talker
-
-
-@formats
-def test_a_model_that_goes_back_to_a_failed_call_has_that_tool_held_instead(proxy, kind):
-    talker = after_a_failed_call(proxy, kind, lambda asked: CACHED if held(asked) else MENDED)
-    assert talker.run().text == "There are 42."
-    first, second, after = proxy.model.asked[-3:]
-    assert [offered(asked) for asked in (first, second)] == [{"read_cache"}, {"query_db"}]
-    assert [b"cache is gone" in asked.body for asked in (first, second)] == [True, False]
-    assert b"A call to `read_cache` failed too." in after.body
-    assert not any(asked.rejected for asked in proxy.model.asked)
-
-
-def test_going_back_to_a_failed_call_is_preferred_to_a_stop(proxy):
-    talker = after_a_failed_call(proxy, ChatTalker, lambda asked: CACHED if held(asked) else QUERY)
-    talker.run(7)
-    assert (talker.rescues[-1], sum(map(folded, proxy.model.asked))) == ("fold,hold_tool", 2)
-    assert CACHED[0] in talker.reply_calls
-    assert talker.run().text.startswith(STOP_MARKER)
-    assert len(proxy.model.asked) - len(talker.actions) <= 2
 
 
 def test_no_example_of_the_held_call_stays_from_before_the_loop(proxy):

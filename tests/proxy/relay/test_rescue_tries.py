@@ -1,0 +1,135 @@
+"""Which tools each try of a rescue holds, and which try a model gets after a relapse."""
+
+import json
+
+import pytest
+
+from detectors.notices import STOP_MARKER
+from tests.harness.agent import ERROR, QUERY
+from tests.harness.strict import strict
+from tests.harness.talker import ChatTalker
+from tests.harness.wire import Say
+from tests.proxy.relay.test_rescue import (
+    EXPORT,
+    folded,
+    formats,
+    held,
+    laps_in,
+    offered,
+    talker_of,
+)
+
+CONFIG = {
+    "default.yaml": "pace: {enabled: false}",
+    "teams/bigger.yaml": "rescue: {model: bigger}",
+}
+CACHED = ("read_cache", '{"table": "orders"}')
+MENDED = (QUERY[0], '{"sql": "SELECT count(*) FROM archive"}')
+USELESS = ("get_menu", '{"day": "today"}')
+TOOLS = ("read_cache", "query_db", "read_export", "get_menu")
+GONE, MENU = "Error: the cache is gone", "soup\nbread\nsalad\ncake"
+
+
+def run(proxy, kind, next_call, tools=TOOLS, team=None):
+    """Only `MENDED` and `EXPORT` do the task."""
+    calls = []
+
+    def script(asked):
+        if b"42 orders" in asked.body:
+            return Say("There are 42.")
+        calls.append(next_call(asked))
+        return Say(calls=calls[-1:])
+
+    proxy.model.script = strict(script)
+    talker = talker_of(kind, proxy, tools=tools, team=team)
+    results = {CACHED: GONE, QUERY: ERROR, USELESS: MENU, MENDED: "42 orders", EXPORT: "42 orders"}
+    talker.result = lambda: results.get(calls[-1], "one row\nand another")
+    talker.run(most=60)
+    assert not any(asked.rejected for asked in proxy.model.asked)
+    return talker
+
+
+def after_the_cache(looping, when_folded):
+    def next_call(asked):
+        if folded(asked):
+            return when_folded(asked)
+        return looping if GONE.encode() in asked.body else CACHED
+
+    return next_call
+
+
+def missing(asked):
+    return set(TOOLS) - offered(asked)
+
+
+@formats
+def test_the_tool_that_failed_first_is_held_and_every_failure_is_left_out(proxy, kind):
+    assert run(proxy, kind, after_the_cache(QUERY, lambda asked: MENDED)).text == "There are 42."
+    *_, withheld, attempt, after = proxy.model.asked
+    assert (missing(withheld), missing(attempt)) == (set(), {"read_cache"})
+    assert laps_in(attempt) == 0 and GONE.encode() not in attempt.body
+    assert b"A call to `read_cache` failed too." in after.body
+
+
+@formats
+def test_the_second_try_holds_every_tool_that_has_only_failed(proxy, kind):
+    next_call = after_the_cache(QUERY, lambda asked: EXPORT if held(asked) else QUERY)
+    assert run(proxy, kind, next_call).text == "There are 42."
+    assert list(map(missing, proxy.model.asked[-3:-1])) == [
+        {"read_cache"},
+        {"read_cache", "query_db"},
+    ]
+
+
+def test_if_no_tool_would_be_left_the_second_try_shows_the_errors(proxy):
+    talker = run(proxy, ChatTalker, after_the_cache(QUERY, lambda asked: QUERY), TOOLS[:2])
+    assert talker.text.startswith(STOP_MARKER)
+    second = proxy.model.asked[-1]
+    assert (offered(second), laps_in(second)) == (set(TOOLS[:2]), 1)
+    assert GONE.encode() in second.body
+
+
+def test_a_failed_call_to_a_tool_that_is_not_offered_uses_up_no_try(proxy):
+    next_call = after_the_cache(QUERY, lambda asked: EXPORT if held(asked) else QUERY)
+    assert run(proxy, ChatTalker, next_call, TOOLS[1:]).text == "There are 42."
+    assert not folded(proxy.model.asked[-3])
+
+
+@pytest.mark.parametrize("worked", [CACHED, QUERY])
+def test_if_either_tool_has_worked_only_the_looping_one_is_held(proxy, worked):
+    opening = iter([(worked[0], json.dumps({"table": "users"})), CACHED])
+    run(proxy, ChatTalker, lambda asked: next(opening, QUERY))
+    first, second = proxy.model.asked[-2:]
+    assert (missing(first), missing(second)) == ({"query_db"}, set())
+    assert GONE.encode() in first.body
+
+
+@formats
+def test_a_repeated_success_after_a_failure_has_both_tools_held_on_the_second_try(proxy, kind):
+    next_call = after_the_cache(
+        USELESS, lambda asked: EXPORT if len(missing(asked)) > 1 else USELESS
+    )
+    assert run(proxy, kind, next_call).text == "There are 42."
+    first, second = proxy.model.asked[-3:-1]
+    assert (missing(first), missing(second)) == ({"get_menu"}, {"get_menu", "read_cache"})
+    assert [GONE.encode() in asked.body for asked in (first, second)] == [True, False]
+    assert [asked.body.count(b"soup") for asked in (first, second)] == [1, 1]
+
+
+@formats
+def test_after_a_relapse_the_try_that_shows_the_error_is_made(proxy, kind):
+    def next_call(asked):
+        is_second_try = asked.body.count(b"left out here") == 2 and not held(asked)
+        return MENDED if is_second_try else USELESS if held(asked) else QUERY
+
+    talker = run(proxy, kind, next_call)
+    assert talker.text == "There are 42."
+    assert list(filter(None, talker.rescues)) == ["fold,hold_tool", "fold"]
+
+
+def test_after_a_relapse_the_other_model_is_asked(proxy):
+    def next_call(asked):
+        return MENDED if asked.json["model"] == "bigger" else USELESS if held(asked) else QUERY
+
+    talker = run(proxy, ChatTalker, next_call, team="bigger")
+    assert list(filter(None, talker.rescues)) == ["fold,hold_tool", "fold,model"]
