@@ -16,7 +16,7 @@ def main():
     parser = parser_for("tests.bench.rescue", __doc__)
     parser.add_argument("--set", choices=tasks.SETS, default="tuning")
     parser.add_argument("--tasks", nargs="+", metavar="NAME", help="run only these of the set")
-    parser.add_argument("--cap", type=int, default=10, help="the client's limit on turns")
+    parser.add_argument("--cap", type=int, default=20, help="the client's limit on turns")
     options = parser.parse_args()
     by_name = {task.name: task for task in tasks.load(options.set)}
     if unknown := set(options.tasks or ()) - set(by_name):

@@ -16,12 +16,13 @@ _CALL_ID = re.compile(r"call_[0-9a-f]{24}")
 class Model:
     """At temperature 0 a prompt has one reply, so the arms share the turns that they have alike."""
 
-    def __init__(self, url, name, *, calls_as_text, cache, max_tokens):
+    def __init__(self, url, name, *, calls_as_text, cache, max_tokens, must_call=False):
         key = os.environ.get("MODEL_API_KEY")
         headers = {"authorization": f"Bearer {key}"} if key else {}
         self._http = httpx.Client(base_url=url, headers=headers, timeout=900)
         self._settings = {"model": name, "temperature": 0, "max_tokens": max_tokens}
         self._calls_as_text = calls_as_text
+        self._must_call = must_call
         self._cache = cache
         cache.mkdir(parents=True, exist_ok=True)
         self.name = name
@@ -29,6 +30,8 @@ class Model:
 
     def answer(self, request):
         """The reply to a chat completion request. A reply from the cache counts its tokens too."""
+        if self._must_call:
+            request = request | {"tool_choice": "required"}
         if self._calls_as_text:
             prompt = {"messages": text_calls.as_text(request), "stop": [text_calls.SECOND_CALL]}
         else:

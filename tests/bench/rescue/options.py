@@ -15,7 +15,10 @@ def parser_for(command, description):
     parser.add_argument(
         "--text-calls", action="store_true", help="the model writes calls as <tool_call> text"
     )
-    parser.add_argument("--max-tokens", type=int, default=64, help="for one reply")
+    parser.add_argument(
+        "--must-call", action="store_true", help="every reply must be a call, as in some frameworks"
+    )
+    parser.add_argument("--max-tokens", type=int, default=200, help="for one reply")
     parser.add_argument(
         "--cache",
         type=Path,
@@ -32,4 +35,5 @@ def model_from(options):
         calls_as_text=options.text_calls,
         cache=options.cache,
         max_tokens=options.max_tokens,
+        must_call=options.must_call,
     )

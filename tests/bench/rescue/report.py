@@ -7,6 +7,7 @@ from tests.bench.rescue.arms import ARMS, NO_PROXY, RESCUE
 from tests.bench.rescue.tasks import KINDS
 
 TARGET = 0.7
+SHORT_CAP = 10  # the default of the OpenAI Agents SDK
 
 
 def report(results):
@@ -41,11 +42,12 @@ def _rows(title, results):
 def _verdict(looped):
     if not looped:
         return "NOT MEASURED: no run looped on a task with a working alternative."
-    reached = sum(runs[RESCUE].outcome == "finished" for runs in looped)
+    turns = [len(runs[RESCUE].calls) for runs in looped if runs[RESCUE].outcome == "finished"]
+    reached, early = len(turns), sum(count <= SHORT_CAP for count in turns)
     rescue, direct = (sum(runs[arm].tokens for runs in looped) for arm in (RESCUE, NO_PROXY))
     met = reached / len(looped) >= TARGET and rescue < direct
     return (
         f"{'met' if met else 'MISSED'}: with rescue, {reached} of {len(looped)} runs that looped "
         f"reached the working alternative (target: {TARGET:.0%}), for {rescue} tokens against "
-        f"{direct} with no proxy (target: fewer)."
+        f"{direct} with no proxy (target: fewer). {early} got there within {SHORT_CAP} calls."
     )

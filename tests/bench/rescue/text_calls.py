@@ -21,6 +21,8 @@ def as_text(request):
     if not request.get("tools") or request.get("tool_choice") == "none":
         return messages
     tools = "\n".join(_tool(**tool["function"]) for tool in request["tools"])
+    if request.get("tool_choice") == "required":  # llama.cpp's server continues this reply
+        messages.append({"role": "assistant", "content": '<tool_call>[{"name": "'})
     return [{"role": "system", "content": f"{INSTRUCTIONS}<tools>\n{tools}\n</tools>"}, *messages]
 
 
