@@ -17,13 +17,13 @@ nudge:
     "*qwen3.5*": tool_result
     "*qwen3.6*": tool_result
     "*deepseek*": user
+    "*smollm3*": user
     "*mistral*": tool_result
     "*mixtral*": tool_result
     "*ministral*": tool_result
     "*magistral*": tool_result
     "*codestral*": tool_result
     "*devstral*": tool_result
-    "*smollm3*": user
     # After a late system message, this one drops its task and chats.
     "*smollm2*": user
 
@@ -35,7 +35,7 @@ pace:
 
 # Before a stop, asks the model again with a changed copy of the request.
 rescue:
-  # fold (leave out the loop's laps) | hold_tool (take the looping tool away for one request)
+  # fold (leave out the loop's laps) | hold_tool (take a failing tool away for one request)
   steps: [fold, hold_tool]
   # Another model to ask on the last try.
   model: null

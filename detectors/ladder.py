@@ -179,7 +179,7 @@ def tries_used(finding: Finding, rescues: Sequence[Entry]) -> int:
     return sum(e.count for e in rescues if e.finding and same_loop(e.turn, e.finding))
 
 
-def tries_that_failed(finding: Finding, rescues: Sequence[Entry]) -> int:
+def tries_before_relapse(finding: Finding, rescues: Sequence[Entry]) -> int:
     """Those of `tries_used` after which the agent was soon back in the loop."""
     return tries_used(finding, [e for e in rescues if finding.since <= e.turn + _RELAPSE_TURNS])
 

@@ -1,7 +1,5 @@
 """The texts of nudges and stops."""
 
-from collections.abc import Sequence
-
 from detectors.findings import Finding
 from detectors.primitives.tool_names import quoted_name
 
@@ -43,10 +41,6 @@ def fold_note(tool: str | None, count: int, *, failing: bool) -> str:
         "nothing new, so those turns are left out here. Take a different step towards the task. "
         "If there is none, tell the user what is blocking you."
     )
-
-
-def with_other_failures(note: str, tools: Sequence[str]) -> str:
-    return " ".join([note, *(f"A call to {quoted_name(tool)} failed too." for tool in tools)])
 
 
 def held_tool_note(user_message: str) -> str:

@@ -87,6 +87,8 @@ class Step(Struct, frozen=True, array_like=True, gc=False):
     uses_handle: bool = False  # The call failed on an id that an earlier action returned.
     # A hash of a result that ends in a harness's note in brackets, without that note's digits.
     uncounted: int = 0
+    quotes_call: bool = False  # The result is a short error that has a word from the arguments.
+    refused: bool = False  # The result is an error that says a person did not allow the call.
 
     @property
     def acts(self) -> bool:

@@ -120,3 +120,12 @@ DONE = _any_of(
     r"|stored|queued|accepted|submitted|completed?|marked|clicked|typed|pressed|played|scrolled)\b",
     r"^\W*(\w+\W+)?(true|\w{3,}ed)\W*$",
 )
+
+# What a harness that asks for approval answers when the person says no. It changes no verdict.
+_PERSON = r"(user|human|operator|reviewer)"
+_SAYS_NO = r"(reject|den(y|ie)|declin|refus|cancel|abort|interrupt|(not|n't) (approv|want|allow))"
+REFUSED = _any_of(
+    rf"\b{_PERSON} (\w+ ?){{0,2}}{_SAYS_NO}",
+    rf"{_SAYS_NO}\w* by (\w+ )?{_PERSON}",
+    rf"\btool (call|use|execution) (\w+ ){{0,2}}{_SAYS_NO}",
+)

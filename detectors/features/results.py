@@ -118,6 +118,8 @@ def read_result(step: Step, message: Message, masker: Masker, seen: bytes) -> tu
         shape=0 if progress else shape ^ middle ^ step.aside,
         echoes=echoes,
         uncounted=_uncounted(masked, failed, middle) if may_have_note else 0,
+        quotes_call=failed and short and _mentions_call(step, content),
+        refused=failed and bool(result_phrases.REFUSED(raw[:_SHORT])),
         to_go=_to_go(content) if short and not progress else 0,
         lines=len(lines),
         new_lines=new_lines,

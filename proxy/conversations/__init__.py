@@ -10,5 +10,6 @@ tracker         adds a request's new messages to that snapshot, and saves the re
 meter           what a run has spent, summed along its own messages
 splices         where earlier nudges and rescues are put back into a request
 laps            which turns of a loop a rescue leaves out
+broken_tools    which tools a rescue holds
 packed/         reads a history that is packed into one user message
 """

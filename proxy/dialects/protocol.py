@@ -191,7 +191,7 @@ class Request(Protocol):
     def without(self, items: Collection[int]) -> "Request": ...
 
     def without_tool(self, is_held: Callable[[str], bool]) -> "Request | None":
-        """None if the tool is not offered, is the only one, or is named by the tool choice."""
+        """None if no held tool is offered, no other is, or the tool choice names a held one."""
 
     def with_model(self, model: str) -> "Request": ...
 

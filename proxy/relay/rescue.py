@@ -3,6 +3,7 @@
 The client sees only one reply that leaves the loop. If there is none, the stop goes ahead.
 """
 
+from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,7 +14,8 @@ from detectors.findings import Finding
 from detectors.messages import Message
 from detectors.notices import NUDGE_MARKER, held_tool_note
 from detectors.primitives.tool_names import safe_name
-from proxy.conversations.laps import failed_laps, laps_of, tools_to_hold
+from proxy.conversations.broken_tools import failures_to_hide, tools_to_hold
+from proxy.conversations.laps import failed_laps, laps_of
 from proxy.dialects.protocol import Request, Splice
 from proxy.errors import Refusal
 from proxy.large_requests import in_thread_if_large
@@ -55,7 +57,7 @@ class Rescuer:
 
     async def rescue(self, finding: Finding, settings: Rescue) -> WholeReply | None:
         """A reply that leaves the loop. It has been recorded, and only needs sending."""
-        planned = self._distinct(finding, settings, await self._ledger.failed_tries())
+        planned = self._distinct(finding, settings, await self._ledger.tries_before_relapse())
         while changed := await in_thread_if_large(self._exchange.size, lambda: next(planned, None)):
             if self._enforcer.limit_reached() or not await self._ledger.take_try(settings.tries):
                 break
@@ -84,11 +86,12 @@ class Rescuer:
         attempt.outcome = "delivered"
         return whole
 
-    def _distinct(self, finding: Finding, settings: Rescue, failed: int) -> Iterator[_Changed]:
+    def _distinct(self, finding: Finding, settings: Rescue, made: int) -> Iterator[_Changed]:
         """Leaves out a try that can change nothing, or nothing more than an earlier one did."""
-        tried, plan = set(), tries(settings, self._holds(finding))
-        # A model that is back in its loop gets the next try, and not the one that didn't last.
-        for planned in plan[failed:] + plan[:failed]:
+        holds = self._holds(finding) if "hold_tool" in settings.steps else []
+        tried, plan = set(), deque(tries(settings, holds))
+        plan.rotate(-made)  # After a relapse, go on from the try that didn't last.
+        for planned in plan:
             changed = self._changed(planned, finding)
             summary = changed.steps, changed.held, tuple(changed.splices)
             if changed.steps and summary not in tried:
@@ -97,6 +100,8 @@ class Rescuer:
 
     def _holds(self, finding: Finding) -> list[Tools]:
         """First one tool and then all, as far as the request can do without them."""
+        if not self._without((finding.tool or "",)):
+            return []
         wanted = tools_to_hold(finding, self._ledger.history)
         tools = tuple(tool for tool in wanted if self._without((tool,)))
         return [held for held in dict.fromkeys((tools[:1], tools)) if self._without(held)]
@@ -119,20 +124,26 @@ class Rescuer:
         return _Changed(tuple(steps), request, upstream, splices, fold, planned.held)
 
     def _folded(self, planned: Try, finding: Finding) -> tuple[list[Splice], LedgerEntry | None]:
-        """The splices of a try, and its fold if one can be made."""
-        request, calls, history = self._request, self._extra_calls, self._ledger.history
+        """The splices of a try, and the fold that later requests get if one can be made."""
+        request, ledger, history = self._request, self._ledger, self._ledger.history
         # Any example of a held tool's call invites the model to make it all the same.
-        also = failed_laps(finding, history, planned.held) if planned.held else []
-        laps = laps_of(finding, history, keep_error=planned.keep_error, also=also)
-        placement = note_placement(calls.placement)
-        if planned.fold and (fold := self._ledger.fold(request, placement, laps)):
-            # Later requests offer the tool again, so they get the note that names it.
-            unnamed = planned.held and (laps.failing or laps.other_tools)
-            note = held_tool_note(_last_user_text(request)) if unnamed else fold.text
-            splices = calls.splices(replace(fold, text=note))
+        also = failed_laps(finding, history) if planned.held else []
+        laps = laps_of(
+            finding, history, keep_error=planned.keep_error, also=also, folded=ledger.folded
+        )
+        placement = note_placement(self._extra_calls.placement)
+        if planned.fold and (fold := ledger.fold(request, placement, laps)):
+            tried = fold
+            hidden = failures_to_hide(finding, history, planned.held)
+            # Later requests offer the tools again, so only they name one and show other failures.
+            if hidden or (planned.held and laps.failing):
+                more = laps._replace(left_out=tuple(sorted({*laps.left_out, *hidden})))
+                note = held_tool_note(_last_user_text(request))
+                tried = replace(ledger.fold(request, placement, more) or fold, text=note)
+            splices = self._extra_calls.splices(tried)
             if _keeps_signatures(request, splices[-1].drops):
                 return splices, fold
-        return calls.splices(), None
+        return self._extra_calls.splices(), None
 
     def _upstream_for(self, model: str) -> Upstream | None:
         """None if this client may not ask that model, or the model can't see the whole history."""

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from detectors.findings import Finding
 from detectors.judge import Judge
-from detectors.ladder import Entry, Kind, tries_that_failed, tries_used
-from detectors.notices import fold_note, with_other_failures
+from detectors.ladder import Entry, Kind, tries_before_relapse, tries_used
+from detectors.notices import fold_note
 from detectors.turns import History
 from proxy.conversations.laps import Laps
 from proxy.conversations.splices import removable
@@ -32,9 +32,14 @@ class RescueLedger:
     def history(self) -> History:
         return self._judge.history(self._snapshot.state)
 
-    async def failed_tries(self) -> int:
-        """How many tries at earlier turns did not get the agent out of this loop."""
-        return tries_that_failed(self._finding, await self._earlier_tries())
+    @property
+    def folded(self) -> set[int]:
+        """The turns that earlier rescues leave out of this request."""
+        rescues = (e for e in self._snapshot.entries if e.kind == "rescued" and e.placement)
+        return {turn for entry in rescues for turn, _ in entry.left_out}
+
+    async def tries_before_relapse(self) -> int:
+        return tries_before_relapse(self._finding, await self._earlier_tries())
 
     async def take_try(self, most: int) -> bool:
         """Counts one more try, or returns False if the loop has had `most` already."""
@@ -51,7 +56,6 @@ class RescueLedger:
         """The entry that leaves out these laps, or None if the request needs them all."""
         left_out = removable(laps.left_out, self._snapshot, request)
         note = fold_note(self._finding.tool, laps.calls, failing=laps.failing)
-        note = with_other_failures(note, laps.other_tools)
         entry = replace(
             self._entry("rescued"), text=note, placement=placement, left_out=tuple(left_out.items())
         )

@@ -29,7 +29,8 @@ def tries(settings: Rescue, holds: Sequence[Tools] = ()) -> list[Try]:
     and the tools. Another model comes last, as it is likely to cost the most.
     """
     fold = "fold" in settings.steps
-    holds = holds if holds and "hold_tool" in settings.steps else [()]
-    own = [*(Try(fold, False, held, None) for held in holds), Try(fold, True, (), None)]
     other = [Try(fold, True, (), settings.model)] if settings.model else []
-    return own[: max(settings.tries - len(other), 0) if settings.steps else 0] + other
+    if not settings.steps:
+        return other
+    own = [*(Try(fold, False, held, None) for held in holds or [()]), Try(fold, True, (), None)]
+    return own[: max(settings.tries - len(other), 0)] + other

@@ -38,6 +38,7 @@ def test_each_arm_is_scored_and_a_rescue_counts_its_extra_call(model, adapted, p
         "| alternative, looped (1) | rescue | 1 | 0 | 0 | 0 | 0 | 105 |",
     ]
     assert lines[-1].startswith("met: with rescue, 1 of 1 runs")
+    assert lines[-1].endswith("1 got there within 10 calls.")
     runs["rescue"].tokens = 150
     assert report([runs]).splitlines()[-1].startswith("MISSED")
 
@@ -71,3 +72,11 @@ def test_the_sets_share_no_task_and_each_has_every_kind():
     tuning, unseen = map(tasks.load, tasks.SETS)
     assert not {task.name for task in tuning} & {task.name for task in unseen}
     assert {task.kind for task in tuning} == {task.kind for task in unseen} == set(tasks.KINDS)
+
+
+def test_a_model_that_must_call_has_its_reply_begun(model, tmp_path):
+    model.script = lambda asked: Say(FAILING)
+    forced = Model(model.url, "m", calls_as_text=True, cache=tmp_path, max_tokens=9, must_call=True)
+    forced.answer({"messages": [{"role": "user", "content": TASK.ask}], "tools": TASK.schemas})
+    begun = model.asked[-1].json["messages"][-1]
+    assert begun["role"] == "assistant" and FAILING.startswith(begun["content"])
