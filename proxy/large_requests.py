@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -14,6 +15,7 @@ _SLICE_SECONDS = 0.005
 _ROUNDS = 16
 _LONGEST_PAUSE_SECONDS = 0.02  # Rounds are long on a busy worker, and large requests must go on.
 _COLD_AT_ONCE = 2
+_MOST_WAITING_BYTES = 32 << 20  # Past this, bodies wait outside the queue, compressed.
 
 
 async def in_thread_if_large(size: int, work: Callable[[], T]) -> T:
@@ -39,18 +41,47 @@ class ColdQueue:
     A burst of them then delays other requests by a few slices, and only a few are decoded at once.
     """
 
-    def __init__(self) -> None:
-        self.slots = asyncio.Semaphore(_COLD_AT_ONCE)  # Hold one to decode and fold a history.
+    def __init__(self, most_bytes: int = _MOST_WAITING_BYTES) -> None:
+        self._slots = asyncio.Semaphore(_COLD_AT_ONCE)
         self._parsing = asyncio.Lock()
+        self._entering = asyncio.Lock()
+        self._shrank = asyncio.Event()
+        self._bytes_left = most_bytes
 
     @property
     def is_busy(self) -> bool:
-        return self.slots.locked()
+        return self._slots.locked()
 
-    async def wait_to_parse(self) -> None:
+    @property
+    def is_full(self) -> bool:
+        return self._bytes_left <= 0 or self._entering.locked()
+
+    async def wait_for_room(self) -> None:
+        async with self._entering:
+            while self._bytes_left <= 0:
+                self._shrank.clear()
+                await self._shrank.wait()
+
+    async def wait_to_parse(self, size: int) -> None:
         """Lets one caller go on at a time, with a pause for other requests before each."""
-        async with self._parsing:
+        async with self._queued(self._parsing, size):
             await _let_others_run()
+
+    def slot(self, size: int) -> AbstractAsyncContextManager[None]:
+        """Hold one to decode and fold a history."""
+        return self._queued(self._slots, size)
+
+    @asynccontextmanager
+    async def _queued(
+        self, turn: asyncio.Lock | asyncio.Semaphore, size: int
+    ) -> AsyncIterator[None]:
+        self._bytes_left -= size
+        try:
+            async with turn:
+                yield
+        finally:
+            self._bytes_left += size
+            self._shrank.set()
 
 
 async def _let_others_run() -> None:

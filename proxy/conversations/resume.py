@@ -63,7 +63,7 @@ class Resumer:
         if not queue.is_busy:
             return True
         # A client that trims its history has a new prefix on every turn. A link spares it the wait.
-        await queue.wait_to_parse()
+        await queue.wait_to_parse(self.size)
         return len((await self.start()).new) > most
 
     async def start(self) -> Start:

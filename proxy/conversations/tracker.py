@@ -87,7 +87,8 @@ class Tracker:
 
     async def find_snapshot(self) -> None:
         """Sets `snapshot` and `findings`, without remembering the request."""
-        async with self._cold.slots if await self._resumer.is_cold(self._cold) else nullcontext():
+        is_cold = await self._resumer.is_cold(self._cold)
+        async with self._cold.slot(self._resumer.size) if is_cold else nullcontext():
             self._start = start = await self._resumer.start()
             entries = start.snapshot.entries if start.cached else await self._read_ledger()
             if await self._fold(entries) and not self._ledger_read:

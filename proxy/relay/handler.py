@@ -138,12 +138,11 @@ class Handler:
             return None
         try:
             await incoming.decode_body(limits.max_body_bytes)
-            body = incoming.decoded
-            if dialect and body is not None:
-                if self._services.cold.is_busy and is_slow_to_parse(
-                    dialect, body, limits.max_depth
-                ):
-                    await self._services.cold.wait_to_parse()
+            if dialect and incoming.decoded is not None:
+                cold = self._services.cold
+                if cold.is_busy and is_slow_to_parse(dialect, incoming.decoded, limits.max_depth):
+                    await incoming.wait_to_parse(cold)
+                body = incoming.decoded
                 request = await in_thread_if_large(
                     len(body), lambda: read_request(dialect, body, incoming.path, limits)
                 )

@@ -3,6 +3,7 @@
 import re
 from urllib.parse import parse_qs, unquote
 
+import zstandard
 from starlette.types import Scope
 
 from proxy.dialects import dialect_for
@@ -11,9 +12,10 @@ from proxy.dialects.families import FAMILIES, QUERY_KEY, family_for
 from proxy.dialects.nesting import check_values
 from proxy.dialects.protocol import Request
 from proxy.errors import Refusal
-from proxy.large_requests import LARGE_BYTES, in_thread_if_large
+from proxy.large_requests import LARGE_BYTES, ColdQueue, in_thread_if_large
 from proxy.relay.client import Client
 from proxy.relay.compression import Decoder, TooLarge, Undecodable, is_uncompressed
+from proxy.store.compression import compress
 from proxy.teams.operator import Limits
 from proxy.upstream.protocol import Headers
 
@@ -80,6 +82,15 @@ class Incoming:
             raise _too_large(limit) from None
         except Undecodable as error:
             raise Refusal(400, "invalid_body", f"The request body can't be read: {error}") from None
+
+    async def wait_to_parse(self, queue: ColdQueue) -> None:
+        if queue.is_full:
+            came_plain, compressed = self.body is self.decoded, compress(self.decoded or b"")
+            self.body, self.decoded = b"" if came_plain else self.body, b""
+            await queue.wait_for_room()
+            self.decoded = zstandard.decompress(compressed)
+            self.body = self.decoded if came_plain else self.body
+        await queue.wait_to_parse(len(self.decoded or b""))
 
 
 def is_slow_to_parse(dialect: Dialect, body: bytes, max_depth: int) -> bool:

@@ -9,13 +9,16 @@ from proxy.store.records import RequestRecord, StoredMessage
 _MESSAGES = msgpack.Decoder(list[StoredMessage])
 
 
+def compress(data: bytes) -> bytes:
+    # The result is copied, because zstandard's buffer is as large as its input.
+    return memoryview(zstandard.compress(data, 1)).tobytes()
+
+
 def compress_messages(record: RequestRecord) -> None:
     """Takes all but the last out of `record.messages`, unless that has been done before."""
     if record.compressed_messages:
         return
-    compressed = zstandard.compress(msgpack.encode(record.messages[:-1]), 1)
-    # The result is copied, because zstandard's buffer is as large as its input.
-    record.compressed_messages = memoryview(compressed).tobytes()
+    record.compressed_messages = compress(msgpack.encode(record.messages[:-1]))
     del record.messages[:-1]
 
 

@@ -1,12 +1,16 @@
 """Which requests wait while the worker folds other long histories."""
 
 import asyncio
+import gzip
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import openai
 import pytest
 
+from proxy.large_requests import ColdQueue
 from proxy.server import listen, serving
 from proxy.services import Options, Services
 from tests.harness.agent import Agent
@@ -46,7 +50,7 @@ def test_only_a_history_that_is_new_to_the_worker_waits(tmp_path):
     with ScriptedModel() as model, listen("127.0.0.1", 0) as listener:
         model.script = reads_on
         services = Services(Options(upstream=model.url, database=f"sqlite:///{tmp_path}/audit.db"))
-        services.cold.slots = slots = Slots()
+        services.cold._slots = slots = Slots()
         with serving(services, listener) as origin, ThreadPoolExecutor() as pool:
             http = http_client(openai.OpenAI)
             client = openai.OpenAI(base_url=f"{origin}/v1", api_key="sk-test", http_client=http)
@@ -62,3 +66,43 @@ def test_only_a_history_that_is_new_to_the_worker_waits(tmp_path):
             assert eventually(lambda: slots.waited) and not waiting.done()
             slots.free.set()
             assert waiting.result().action == "pass"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("encoding", ["identity", "gzip"])
+def test_a_body_that_waits_outside_a_full_queue_goes_upstream_unchanged(tmp_path, encoding):
+    def body(name, messages=100):
+        said = [
+            {"role": "user", "content": f"{name} {encoding} {n}. " * 80} for n in range(messages)
+        ]
+        return json.dumps({"model": "m", "messages": said}).encode()
+
+    def send(plain):
+        content = gzip.compress(plain) if encoding == "gzip" else plain
+        headers = {"content-encoding": encoding, "authorization": "Bearer sk-test"}
+        url = f"{origin}/v1/chat/completions"
+        return httpx.post(url, content=content, headers=headers, timeout=30, trust_env=False)
+
+    class Queue(ColdQueue):
+        outside = 0
+
+        async def wait_for_room(self):
+            self.outside += 1
+            await super().wait_for_room()
+
+    with ScriptedModel(lambda asked: Say("Done.")) as model, listen("127.0.0.1", 0) as listener:
+        services = Services(Options(upstream=model.url, database=f"sqlite:///{tmp_path}/audit.db"))
+        queue = services.cold = Queue(most_bytes=1)
+        queue._slots = slots = Slots()
+        slots.free.clear()
+        first, *later = bodies = [body(name) for name in "abc"]
+        with serving(services, listener) as origin, ThreadPoolExecutor() as pool:
+            waiting = [pool.submit(send, first)]
+            assert eventually(lambda: slots.waited)
+            waiting += [pool.submit(send, each) for each in later]
+            assert eventually(lambda: queue.outside == 2)
+            assert send(body("small", 1)).status_code == 200 and slots.waited == 1
+            slots.free.set()
+            assert [each.result().status_code for each in waiting] == [200] * 3
+        assert sorted(asked.body for asked in model.asked[1:]) == bodies
+        assert not queue.is_full

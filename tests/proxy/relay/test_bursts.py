@@ -46,7 +46,7 @@ def test_cold_bodies_give_way_to_others_but_not_for_long(monkeypatch, round_seco
     order, queue = [], ColdQueue()
 
     async def cold(name):
-        await queue.wait_to_parse()
+        await queue.wait_to_parse(1)
         order.append(name)
 
     async def small():
@@ -60,6 +60,20 @@ def test_cold_bodies_give_way_to_others_but_not_for_long(monkeypatch, round_seco
 
     asyncio.run(burst())
     assert order == expected
+
+
+def test_requests_that_leave_the_queue_give_their_room_back():
+    async def leave():
+        queue = ColdQueue(most_bytes=10)
+        inside = asyncio.create_task(queue.wait_to_parse(10))
+        outside, behind = (asyncio.create_task(queue.wait_for_room()) for _ in range(2))
+        await asyncio.sleep(0)
+        assert queue.is_full and not behind.done()
+        outside.cancel(), inside.cancel()
+        await asyncio.wait_for(behind, 30)
+        assert not queue.is_full
+
+    asyncio.run(leave())
 
 
 def test_only_a_long_unseen_history_waits_to_be_parsed():
