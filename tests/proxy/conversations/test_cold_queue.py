@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import openai
 import pytest
+from aiohttp import web
 
 from proxy.large_requests import ColdQueue
 from proxy.server import listen, serving
@@ -75,10 +76,10 @@ def test_a_body_that_waits_outside_a_full_queue_goes_upstream_unchanged(tmp_path
         said = [
             {"role": "user", "content": f"{name} {encoding} {n}. " * 80} for n in range(messages)
         ]
-        return json.dumps({"model": "m", "messages": said}).encode()
+        plain = json.dumps({"model": "m", "messages": said}).encode()
+        return gzip.compress(plain) if encoding == "gzip" else plain
 
-    def send(plain):
-        content = gzip.compress(plain) if encoding == "gzip" else plain
+    def send(content):
         headers = {"content-encoding": encoding, "authorization": "Bearer sk-test"}
         url = f"{origin}/v1/chat/completions"
         return httpx.post(url, content=content, headers=headers, timeout=30, trust_env=False)
@@ -90,7 +91,10 @@ def test_a_body_that_waits_outside_a_full_queue_goes_upstream_unchanged(tmp_path
             self.outside += 1
             await super().wait_for_room()
 
-    with ScriptedModel(lambda asked: Say("Done.")) as model, listen("127.0.0.1", 0) as listener:
+    with (
+        ScriptedModel(lambda asked: web.json_response({})) as model,
+        listen("127.0.0.1", 0) as listener,
+    ):
         services = Services(Options(upstream=model.url, database=f"sqlite:///{tmp_path}/audit.db"))
         queue = services.cold = Queue(most_bytes=1)
         queue._slots = slots = Slots()
@@ -104,5 +108,5 @@ def test_a_body_that_waits_outside_a_full_queue_goes_upstream_unchanged(tmp_path
             assert send(body("small", 1)).status_code == 200 and slots.waited == 1
             slots.free.set()
             assert [each.result().status_code for each in waiting] == [200] * 3
-        assert sorted(asked.body for asked in model.asked[1:]) == bodies
+        assert sorted(asked.body for asked in model.asked[1:]) == sorted(bodies)
         assert not queue.is_full
