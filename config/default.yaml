@@ -35,7 +35,7 @@ pace:
 
 # Before a stop, asks the model again with a changed copy of the request.
 rescue:
-  # fold (leave out the loop's laps) | hold_tool (take a failing tool away for one request)
+  # fold (leave out the loop's laps) | hold_tool (take the tool at fault away for one request)
   steps: [fold, hold_tool]
   # Another model to ask on the last try.
   model: null

@@ -15,7 +15,7 @@ _SLICE_SECONDS = 0.005
 _ROUNDS = 16
 _LONGEST_PAUSE_SECONDS = 0.02  # Rounds are long on a busy worker, and large requests must go on.
 _COLD_AT_ONCE = 2
-_MOST_WAITING_BYTES = 32 << 20  # Past this, bodies wait outside the queue, compressed.
+_MOST_WAITING_BYTES = 32 << 20  # Past this, cold histories wait outside the queue, compressed.
 
 
 async def in_thread_if_large(size: int, work: Callable[[], T]) -> T:
@@ -73,11 +73,11 @@ class ColdQueue:
 
     @asynccontextmanager
     async def _queued(
-        self, turn: asyncio.Lock | asyncio.Semaphore, size: int
+        self, lock: asyncio.Lock | asyncio.Semaphore, size: int
     ) -> AsyncIterator[None]:
         self._bytes_left -= size
         try:
-            async with turn:
+            async with lock:
                 yield
         finally:
             self._bytes_left += size

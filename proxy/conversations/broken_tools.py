@@ -14,16 +14,19 @@ from proxy.conversations.laps import only_failed, steps_of, with_lead_in
 
 def tools_to_hold(finding: Finding, history: History) -> tuple[str, ...]:
     """The first try holds the first of these, and the second all of them."""
-    looping = finding.tool or ""
+    looping, loop = finding.tool or "", steps_of(finding, history)
+    if any(step.refused for step in loop):  # Holding the tool would ask for a way round a person.
+        return ()
     steps = [step for turn in _failures(finding, history) for step in turn.steps]
     failed = list(dict.fromkeys(step.tool for step in steps))
     # An error that quotes the arguments, or an edit that didn't apply, blames only that one call.
-    sound = {step.tool for step in steps if step.quotes_call or step.rejected}
-    broken = [tool for tool in failed if tool not in sound]
-    if not any(step.error for step in steps_of(finding, history)):
+    misused = {step.tool for step in steps if step.quotes_call or step.rejected}
+    broken = [tool for tool in failed if tool not in misused]
+    if not any(step.error for step in loop):  # The repeated success may stand in for a broken tool.
         return looping, *broken
-    if looping not in failed or not broken:
+    if looping not in failed or not broken:  # The error may yet say how to mend the call.
         return (looping,)
+    # The model would go back to the tool that it chose first.
     return tuple(dict.fromkeys([looping, *broken] if failed[0] == looping else broken))
 
 

@@ -14,7 +14,7 @@ _SHORT_ERROR_LINES = 5
 class Laps(NamedTuple):
     calls: int  # how many of them called the looping tool
     left_out: tuple[int, ...]  # the numbers of the turns to leave out
-    failing: bool  # every call to that tool failed
+    failing: bool  # every call to that tool failed, and not because a person refused it
 
 
 def laps_of(
@@ -51,7 +51,7 @@ def laps_of(
             shown |= _outcomes(turn)
     counted = {turn.number: turn for turn in (*laps, *also)}.values()
     steps = [[step for step in turn.steps if step.tool == finding.tool] for turn in counted]
-    failing = all(step.error for each in steps for step in each)
+    failing = all(step.error and not step.refused for each in steps for step in each)
     return Laps(sum(map(bool, steps)), tuple(sorted(left_out)), failing)
 
 

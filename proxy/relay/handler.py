@@ -18,7 +18,7 @@ from proxy.relay.exchange import Exchange
 from proxy.relay.fail_open import report_fault
 from proxy.relay.incoming import Incoming, is_slow_to_parse, read_request, without_encoding
 from proxy.relay.nudging import Placements
-from proxy.relay.pipeline import Pipeline, journal_of
+from proxy.relay.pipeline import Pipeline, is_cold, journal_of
 from proxy.relay.replies import pass_on
 from proxy.relay.sender import client_name, trace_id
 from proxy.relay.stops import JSON
@@ -97,6 +97,10 @@ class Handler:
         request = await self._read(exchange)
         compiled = admission.team.for_model(exchange.record.model)
         _record_policy(compiled, exchange)
+        if request and self._services.cold.is_full and await is_cold(exchange, request, compiled):
+            del request  # It holds the body.
+            await exchange.incoming.wait_for_room(self._services.cold)
+            request = await self._read(exchange)
         self._route(exchange, admission)
         if compiled.policy.budget.is_set:
             self._check_budget(exchange, compiled.policy)
@@ -138,11 +142,10 @@ class Handler:
             return None
         try:
             await incoming.decode_body(limits.max_body_bytes)
-            if dialect and incoming.decoded is not None:
-                cold = self._services.cold
-                if cold.is_busy and is_slow_to_parse(dialect, incoming.decoded, limits.max_depth):
-                    await incoming.wait_to_parse(cold)
-                body = incoming.decoded
+            body, cold = incoming.decoded, self._services.cold
+            if dialect and body is not None:
+                if cold.is_busy and is_slow_to_parse(dialect, body, limits.max_depth):
+                    await cold.wait_to_parse(len(body))
                 request = await in_thread_if_large(
                     len(body), lambda: read_request(dialect, body, incoming.path, limits)
                 )

@@ -3,8 +3,8 @@
 import re
 from urllib.parse import parse_qs, unquote
 
-import zstandard
 from starlette.types import Scope
+from zstandard import decompress
 
 from proxy.dialects import dialect_for
 from proxy.dialects.dialect import Dialect
@@ -83,14 +83,12 @@ class Incoming:
         except Undecodable as error:
             raise Refusal(400, "invalid_body", f"The request body can't be read: {error}") from None
 
-    async def wait_to_parse(self, queue: ColdQueue) -> None:
-        if queue.is_full:
-            came_plain, compressed = self.body is self.decoded, compress(self.decoded or b"")
-            self.body, self.decoded = b"" if came_plain else self.body, b""
-            await queue.wait_for_room()
-            self.decoded = zstandard.decompress(compressed)
-            self.body = self.decoded if came_plain else self.body
-        await queue.wait_to_parse(len(self.decoded or b""))
+    async def wait_for_room(self, queue: ColdQueue) -> None:
+        """Keeps only a compressed copy of the body meanwhile. It must then be decoded again."""
+        compressed = await in_thread_if_large(len(self.body), lambda: compress(self.body))
+        self.body, self.decoded = b"", None
+        await queue.wait_for_room()
+        self.body = decompress(compressed)
 
 
 def is_slow_to_parse(dialect: Dialect, body: bytes, max_depth: int) -> bool:

@@ -1,6 +1,7 @@
 """The steps of a request that is judged."""
 
 from asyncio import CancelledError
+from contextlib import suppress
 
 from detectors.ladder import PASS, Verdict, may_rescue
 from proxy.conversations.names import Caller
@@ -181,13 +182,22 @@ async def journal_of(exchange: Exchange, request: Request) -> Journal | None:
     return None
 
 
+async def is_cold(exchange: Exchange, request: Request, compiled: CompiledPolicy) -> bool:
+    with failing_open(), suppress(Unreadable):
+        return await _resumer(exchange, request, compiled).is_cold(exchange.services.cold)
+    return False
+
+
 def tracker_for(
     exchange: Exchange, request: Request, compiled: CompiledPolicy, journal: Journal | None = None
 ) -> Tracker:
     services = exchange.services
-    caller = _caller(exchange, request)
-    resumer = Resumer(services.snapshots, services.ledger, caller, compiled, request, exchange.size)
-    return Tracker(resumer, services.forks, services.cold, journal)
+    return Tracker(_resumer(exchange, request, compiled), services.forks, services.cold, journal)
+
+
+def _resumer(exchange: Exchange, request: Request, compiled: CompiledPolicy) -> Resumer:
+    services, caller = exchange.services, _caller(exchange, request)
+    return Resumer(services.snapshots, services.ledger, caller, compiled, request, exchange.size)
 
 
 def _caller(exchange: Exchange, request: Request) -> Caller:

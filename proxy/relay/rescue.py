@@ -86,11 +86,11 @@ class Rescuer:
         attempt.outcome = "delivered"
         return whole
 
-    def _distinct(self, finding: Finding, settings: Rescue, made: int) -> Iterator[_Changed]:
+    def _distinct(self, finding: Finding, settings: Rescue, earlier: int) -> Iterator[_Changed]:
         """Leaves out a try that can change nothing, or nothing more than an earlier one did."""
-        holds = self._holds(finding) if "hold_tool" in settings.steps else []
+        holds = self._tool_sets(finding) if "hold_tool" in settings.steps else []
         tried, plan = set(), deque(tries(settings, holds))
-        plan.rotate(-made)  # After a relapse, go on from the try that didn't last.
+        plan.rotate(-earlier)  # After a relapse, start with the try that follows the earlier ones.
         for planned in plan:
             changed = self._changed(planned, finding)
             summary = changed.steps, changed.held, tuple(changed.splices)
@@ -98,8 +98,8 @@ class Rescuer:
                 tried.add(summary)
                 yield changed
 
-    def _holds(self, finding: Finding) -> list[Tools]:
-        """First one tool and then all, as far as the request can do without them."""
+    def _tool_sets(self, finding: Finding) -> list[Tools]:
+        """What to hold: first one tool and then all, as far as the request can do without them."""
         if not self._without((finding.tool or "",)):
             return []
         wanted = tools_to_hold(finding, self._ledger.history)

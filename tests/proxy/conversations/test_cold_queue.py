@@ -72,9 +72,9 @@ def test_only_a_history_that_is_new_to_the_worker_waits(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["identity", "gzip"])
 def test_a_body_that_waits_outside_a_full_queue_goes_upstream_unchanged(tmp_path, encoding):
-    def body(name, messages=100):
+    def body(name, messages=100, words=80):
         said = [
-            {"role": "user", "content": f"{name} {encoding} {n}. " * 80} for n in range(messages)
+            {"role": "user", "content": f"{name} {encoding} {n}. " * words} for n in range(messages)
         ]
         plain = json.dumps({"model": "m", "messages": said}).encode()
         return gzip.compress(plain) if encoding == "gzip" else plain
@@ -105,7 +105,9 @@ def test_a_body_that_waits_outside_a_full_queue_goes_upstream_unchanged(tmp_path
             assert eventually(lambda: slots.waited)
             waiting += [pool.submit(send, each) for each in later]
             assert eventually(lambda: queue.outside == 2)
-            assert send(body("small", 1)).status_code == 200 and slots.waited == 1
+            assert (
+                send(body("long, but not cold", 1, 8000)).status_code == 200 and slots.waited == 1
+            )
             slots.free.set()
             assert [each.result().status_code for each in waiting] == [200] * 3
         assert sorted(asked.body for asked in model.asked[1:]) == sorted(bodies)

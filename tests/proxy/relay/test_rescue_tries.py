@@ -144,6 +144,8 @@ def test_every_request_shows_a_persons_refusal(proxy, refused, refusal):
     run(proxy, ChatTalker, lambda asked: next(opening, QUERY), errors={refused: refusal})
     assert folded(proxy.model.asked[-1])
     assert all(refusal.encode() in asked.body for asked in proxy.model.asked[1:])
+    if refused == QUERY:
+        assert not any(held(a) or b"another way, or say" in a.body for a in proxy.model.asked)
 
 
 def test_a_failure_from_well_before_the_loop_stays(proxy):
