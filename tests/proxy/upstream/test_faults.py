@@ -144,7 +144,7 @@ def test_a_stream_that_breaks_arrives_as_far_as_it_came_and_broken(setting, path
 
 
 def test_a_stream_that_is_ended_early_gets_no_ending_from_us(setting):
-    setting.upstream.script = after(STREAM_HEAD, chunk(BEGINNING), LAST_CHUNK, then=close)
+    setting.upstream.script = lambda e: e.send(STREAM_HEAD, chunk(BEGINNING), LAST_CHUNK)
     assert setting.post(stream=True)[1] == BEGINNING
     assert setting.row() == (200, "upstream_broke")
 
