@@ -77,8 +77,8 @@ def read_result(step: Step, message: Message, masker: Masker, seen: bytes) -> tu
     text = digest(masked.strip().translate(None, b" \t\r")) ^ middle
     lines = _lines(content)
     seen, new_lines = novelty.add_items(seen, lines)
-    blank = short and bool(result_phrases.NOTHING(content))
-    blank = blank and not (failed and _mentions_call(step, content))
+    quotes_call = failed and short and _mentions_call(step, content)
+    blank = short and not quotes_call and bool(result_phrases.NOTHING(content))
     acknowledges = short and len(lines) <= 8 and not (failed or step.looks) and _says_done(content)
     unhelpful = failed or (blank and not acknowledges)
     hinted = step.waits or (not step.edits and _says_to_wait(raw, content if short else b""))
@@ -118,7 +118,7 @@ def read_result(step: Step, message: Message, masker: Masker, seen: bytes) -> tu
         shape=0 if progress else shape ^ middle ^ step.aside,
         echoes=echoes,
         uncounted=_uncounted(masked, failed, middle) if may_have_note else 0,
-        quotes_call=failed and short and _mentions_call(step, content),
+        quotes_call=quotes_call,
         refused=failed and bool(result_phrases.REFUSED(raw[:_SHORT])),
         to_go=_to_go(content) if short and not progress else 0,
         lines=len(lines),

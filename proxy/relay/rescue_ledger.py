@@ -39,12 +39,12 @@ class RescueLedger:
         return {turn for entry in rescues for turn, _ in entry.left_out}
 
     async def tries_before_relapse(self) -> int:
-        return tries_before_relapse(self._finding, await self._earlier_tries())
+        return tries_before_relapse(self._finding, self._earlier_tries(await self._view.runs()))
 
     async def take_try(self, most: int) -> bool:
         """Counts one more try, or returns False if the loop has had `most` already."""
         runs, at_this_request = await self._view.runs(), await self._tries_at_this_request()
-        left = most - tries_used(self._finding, await self._earlier_tries())
+        left = most - tries_used(self._finding, self._earlier_tries(runs))
         if self._tries_made >= left or at_this_request >= left * runs:
             return False
         self._tries_made += 1
@@ -68,12 +68,10 @@ class RescueLedger:
     def _entry(self, kind: Kind) -> LedgerEntry:
         return self._view.for_this_request(Entry(kind=kind, turn=self._turn, finding=self._finding))
 
-    async def _earlier_tries(self) -> list[Entry]:
+    def _earlier_tries(self, runs: int) -> list[Entry]:
         # If other runs may have sent the same requests, each has tries of its own. Earlier ones are
         # this run's if it got their reply, or was stopped after them.
-        kind = (
-            "tries" if await self._view.runs() == 1 or self._snapshot.state.stopped else "rescued"
-        )
+        kind = "tries" if runs == 1 or self._snapshot.state.stopped else "rescued"
         return [e for e in self._view.entries() if e.kind == kind and e.turn < self._turn]
 
     async def _tries_at_this_request(self) -> int:
