@@ -122,14 +122,16 @@ async def long(driver):
 
 async def kinds(driver):
     """Warm requests in each format, and with a nudge that was given 90 turns ago, beside chat's."""
-    groups = {"chat": (driver.conversations(20, 93), CHAT)}
-    groups["nudged"] = [await _nudged(driver) for _ in range(driver.scaled(20))], CHAT
-    groups |= {name: (driver.conversations(20, 93, wire), wire) for name, wire in OTHERS.items()}
-    for agents, wire in groups.values():
-        await driver.batch("unmeasured", driver.requests(agents), wire)
-    for _ in range(7):
-        for name, (agents, wire) in groups.items():
-            yield await driver.batch(f"warm {name}", driver.requests(agents * 2), wire)
+    for _ in range(driver.scaled(5)):  # new conversations each time, to stay near 100 turns
+        groups = {"chat": (driver.conversations(20, 93), CHAT)}
+        groups["nudged"] = [await _nudged(driver) for _ in range(driver.scaled(20))], CHAT
+        for name, wire in OTHERS.items():
+            groups[name] = driver.conversations(20, 93, wire), wire
+        for agents, wire in groups.values():
+            await driver.batch("unmeasured", driver.requests(agents), wire)
+        for _ in range(7):
+            for name, (agents, wire) in groups.items():
+                yield await driver.batch(f"warm {name}", driver.requests(agents * 2), wire)
 
 
 async def _nudged(driver):
