@@ -8,7 +8,7 @@ import zlib
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from detectors.findings import Finding
 from detectors.primitives import novelty
@@ -68,22 +68,33 @@ class State(Struct, array_like=True):
     tries_asked: int = 0  # Like `repeats_asked`, if it also holds for a call that fails.
     tags_people: bool = False  # The client wraps a person's words in tags.
     user_numbers: tuple[int, ...] = ()  # The first number of each of the last user messages.
+    # A cache that is saved empty: `past` as of the last dump, and each of those turns encoded.
+    dumped_past: Any = None
 
     def copy(self) -> "State":
         return msgspec.structs.replace(self)
 
     def dump(self, *, compress: bool = True) -> bytes:
-        packed = msgspec.msgpack.encode(
-            msgspec.structs.replace(self, assessment=None, past_calls=b"")
+        saved = msgspec.structs.replace(
+            self, past=self._encoded_past(), assessment=None, past_calls=b"", dumped_past=None
         )
-        return _VERSION + zlib.compress(packed, 1 if compress else 0)
+        return _VERSION + zlib.compress(msgspec.msgpack.encode(saved), 1 if compress else 0)
+
+    def _encoded_past(self) -> list[Raw]:
+        """Encodes only the turns that are new, as some conversations are dumped on every turn."""
+        turns, encoded = self.dumped_past or ((), ())
+        known = dict(zip(map(id, turns), encoded, strict=True))
+        encoded = [known.get(id(turn)) or Raw(msgspec.msgpack.encode(turn)) for turn in self.past]
+        self.dumped_past = self.past, encoded
+        return encoded
 
     @property
     def size_in_bytes(self) -> int:
         """An estimate of the state's size in memory, in bytes."""
         steps = len(self.past) * min(8, -(-self.calls // max(self.turns, 1)))
         tables = sum(map(len, (self.seen, self.vocabulary, self.exchanges, self.past_calls)))
-        return 2000 + tables + 100 * len(self.user_messages) + 250 * len(self.past) + 500 * steps
+        turns = (500 if self.dumped_past else 250) * len(self.past)
+        return 2000 + tables + 100 * len(self.user_messages) + turns + 500 * steps
 
 
 def load(dumped: bytes) -> State:

@@ -57,6 +57,13 @@ class Place(msgspec.Struct, frozen=True):
     prefix_hash: int
 
 
+class FoldedReply(msgspec.Struct, frozen=True):
+    """The state after a reply, kept so that the request that carries it need not fold it again."""
+
+    message_hash: str  # Of the whole message, since keys ignore what clients reformat.
+    state: State
+
+
 class _Checkpoint(msgspec.Struct):
     """A snapshot as the ledger stores it. The stored field names can never change."""
 
@@ -73,8 +80,8 @@ class _Checkpoint(msgspec.Struct):
 class Snapshot:
     """The judge's state and the ledger's entries, as they stood after some message.
 
-    Requests share a cached snapshot, so once it is in the cache only `entries`, `total_key`
-    and `places` may change.
+    Requests share a cached snapshot, so once it is in the cache only `entries`, `total_key`,
+    `places` and `folded_reply` may change.
     """
 
     state: State
@@ -88,6 +95,7 @@ class Snapshot:
     # If a link led here: the run key that the request's own messages have. It is not stored.
     carried_run_key: str = ""
     places: dict[LedgerEntry, Place] = field(default_factory=dict)  # These are not stored either.
+    folded_reply: FoldedReply | None = None  # Nor is this.
 
     @property
     def stop_keys(self) -> list[str]:
@@ -100,7 +108,8 @@ class Snapshot:
         return [news, *(digest(news, n) for n in range(min(grown, _MOST_STOP_KEYS)))]
 
     def copy(self) -> "Snapshot":
-        return Snapshot(self.state.copy(), *self._stored(), self.carried_run_key, self.places)
+        unstored = self.carried_run_key, self.places, self.folded_reply
+        return Snapshot(self.state.copy(), *self._stored(), *unstored)
 
     def advance(self, judge: Judge, keyed: Keyed) -> None:
         message, references = keyed.located.message, keyed.located.references
@@ -108,8 +117,24 @@ class Snapshot:
             # A reference hides the reply's content. Its identity is used as the text, so that
             # different references don't look like repeated empty replies.
             message = msgspec.structs.replace(message, text=keyed.identity)
-        judge.advance(self.state, message)
+        folded, self.folded_reply = self.folded_reply, None
+        if folded and folded.message_hash == digest(message):
+            self.state = folded.state.copy()
+        else:
+            judge.advance(self.state, message)
         self.trail = self.trail.after(keyed, self.state.news_at == self.state.position)
+
+    def after_reply(self, judge: Judge, reply: Keyed) -> "Snapshot":
+        after = self.copy()
+        after.advance(judge, reply)
+        self.folded_reply = FoldedReply(digest(reply.located.message), after.state)
+        return after
+
+    def reset(self, judge: Judge, turn: int) -> None:
+        """Applies an operator's reset at `turn`, unless it is still ahead or already applied."""
+        if self.reset_at < turn <= self.state.turns:
+            judge.forget(self.state)
+            self.reset_at, self.folded_reply = turn, None
 
     def note(self, entry: LedgerEntry) -> None:
         """Adds a ledger entry, replacing any with the same key, kind and shadow flag."""

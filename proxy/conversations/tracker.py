@@ -195,21 +195,16 @@ class Tracker:
         )
         for n, keyed in enumerate(start.new):
             if _is_reply(keyed.located.message):
-                self._apply_reset(snapshot, reset)
+                snapshot.reset(judge, reset)
                 # If there were findings before this reply, then another worker may have written a
                 # nudge or a stop, and after a warning any worker may have rescued the turn.
                 if (n or entries) and start.cached and not needs_ledger:
                     needs_ledger = bool(judge.findings(snapshot.state))
             snapshot.advance(judge, keyed)
             await time_slice.yield_if_due()
-        self._apply_reset(snapshot, reset)
+        snapshot.reset(judge, reset)
         self.findings = judge.findings(snapshot.state)
         return needs_ledger or bool(self.findings or self._ledger.cached(snapshot.stop_keys))
-
-    def _apply_reset(self, snapshot: Snapshot, turn: int) -> None:
-        if snapshot.reset_at < turn <= snapshot.state.turns:
-            self._judge.forget(snapshot.state)
-            snapshot.reset_at = turn
 
     async def _read_ledger(self) -> tuple[LedgerEntry, ...]:
         self._ledger_read = True
@@ -286,11 +281,12 @@ class Tracker:
 
     async def _save_under_provider_ids(self, ids: Sequence[str], reply: Keyed | None) -> None:
         request = self._resumer.request
-        after = self.snapshot.copy()
         if reply:
-            after.advance(self._judge, reply)
+            after = self.snapshot.after_reply(self._judge, reply)
             for entry in self._ledger.cached([reply.key]):
                 after.note(entry)
+        else:
+            after = self.snapshot.copy()
         if request.shared_history and request.parent:
             ids = [*ids, request.parent]
         links = [id_link(self._caller, provider_id) for provider_id in ids]

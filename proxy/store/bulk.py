@@ -12,7 +12,7 @@ from itertools import chain
 from typing import Any
 
 import msgspec
-from sqlalchemy import JSON, Connection, Table
+from sqlalchemy import JSON, Connection, LargeBinary, Table
 
 from proxy.store.tables import UtcDateTime
 
@@ -31,6 +31,10 @@ def insert_all(
     """
     if not rows:
         return
+    for name, as_text in _text_columns(table, connection.dialect.name):
+        for row in rows:
+            if row[name] is not None:
+                row[name] = as_text(row[name])
     columns = ", ".join(rows[0])
     insert = f"INSERT INTO {table.name} ({columns})"
     if connection.dialect.name == "postgresql":
@@ -40,10 +44,6 @@ def insert_all(
             statement = f"{insert} SELECT {columns} FROM {source} {conflict}"
             connection.exec_driver_sql(statement, (document,))
         return
-    for name, as_text in _text_columns(table):
-        for row in rows:
-            if row[name] is not None:
-                row[name] = as_text(row[name])
     marks = f"({','.join('?' * len(rows[0]))})"
     while rows:
         # Row counts are powers of two, so there are few distinct statements and SQLite can keep
@@ -76,9 +76,14 @@ GREATEST = "CASE WHEN {new} > {old} THEN {new} ELSE {old} END"
 
 
 @cache
-def _text_columns(table: Table) -> list[tuple[str, Callable[[Any], str]]]:
-    """Lists the columns whose type SQLite lacks, each with a function that converts it to text."""
+def _text_columns(table: Table, dialect: str) -> list[tuple[str, Callable[[Any], str]]]:
+    """Lists the columns that are sent as text, each with a function that converts its values.
+
+    SQLite has no type for times or JSON. Postgres gets its rows as JSON, which has none for bytes.
+    """
     as_text: dict[type, Callable[[Any], str]] = {UtcDateTime: _time_as_text, JSON: json.dumps}
+    if dialect == "postgresql":
+        as_text = {LargeBinary: lambda data: "\\x" + data.hex()}
     return [(c.name, as_text[type(c.type)]) for c in table.columns if type(c.type) in as_text]
 
 

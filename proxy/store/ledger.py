@@ -241,7 +241,8 @@ class Ledger:
         self._report_loss(lost)
 
     def _add_checkpoint(self, keys: Sequence[str], state: bytes) -> None:
-        saved = Checkpoint(state, self._clock() + CHECKPOINT_SECONDS)
+        expires_at = self._clock() + CHECKPOINT_SECONDS
+        saved = Checkpoint(xxhash.xxh3_128_hexdigest(state), state, expires_at)
         links = dict.fromkeys(map(_storable_key, keys), saved)
         if self._checkpoints.getsizeof(saved) <= self._checkpoints.maxsize:
             self._checkpoints.update(links)

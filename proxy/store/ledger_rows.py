@@ -3,15 +3,16 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from operator import attrgetter
 from typing import Self
 
 import msgspec
-import xxhash
 import zstandard
 from msgspec import Struct
 from sqlalchemy import Connection, bindparam, select, text
 
 from proxy.store.bulk import GREATEST, LEAST, NEW, SUM, insert_all, on_conflict
+from proxy.store.compression import compress
 from proxy.store.records import LedgerEntry
 from proxy.store.tables import ledger, ledger_checkpoints, ledger_links, ledger_spending
 
@@ -25,6 +26,7 @@ class StoredEntry(Struct, frozen=True):
 
 
 class Checkpoint(Struct, frozen=True):
+    id: str  # a hash of the state, so that the same state is stored once
     state: bytes
     expires_at: float
 
@@ -81,6 +83,7 @@ _LATER_ENTRY = on_conflict(
     written_at=NEW,
     expires_at=NEW,
 )
+_LATER_EXPIRY = on_conflict(ledger_checkpoints, expires_at=GREATEST)
 _LATER_LINK = on_conflict(ledger_links, checkpoint_id=NEW, expires_at=NEW)
 _MORE_SPENDING = on_conflict(
     ledger_spending, tokens=SUM, dollars=SUM, started_at=LEAST, expires_at=GREATEST
@@ -92,10 +95,6 @@ _NEW_SPENDING = text(
     "INSERT INTO ledger_spending (conversation_id, tokens, dollars, started_at, expires_at) "
     "VALUES (:conversation_id, :tokens, :dollars, :started_at, :expires_at) "
     "ON CONFLICT DO NOTHING RETURNING conversation_id"
-)
-_SAVE_STATE = text(
-    "INSERT INTO ledger_checkpoints (id, expires_at, state) VALUES (:id, :expires_at, :state) "
-    + on_conflict(ledger_checkpoints, expires_at=GREATEST)
 )
 _ENTRIES = select(ledger.c.entry, ledger.c.written_at, ledger.c.expires_at).where(
     ledger.c.key.in_(bindparam("keys"))
@@ -124,23 +123,28 @@ def write_changes(connection: Connection, changes: Changes) -> None:
         for (key, kind, shadow), stored in sorted(changes.entries.items())
     ]
     insert_all(connection, ledger, entries, _LATER_ENTRY)
-    ids = {saved: xxhash.xxh3_128_hexdigest(saved.state) for saved in changes.checkpoints.values()}
-    for saved in sorted(ids, key=ids.__getitem__):
-        state = zstandard.compress(saved.state, 1)
-        connection.execute(
-            _SAVE_STATE, {"id": ids[saved], "expires_at": saved.expires_at, "state": state}
-        )
-    links = [
-        {"key": key, "checkpoint_id": ids[saved], "expires_at": saved.expires_at}
-        for key, saved in sorted(changes.checkpoints.items())
-    ]
-    insert_all(connection, ledger_links, links, _LATER_LINK)
+    _write_checkpoints(connection, changes.checkpoints)
     for rows, conflict in ((changes.spending, _MORE_SPENDING), (changes.totals, _LEAST_SPENDING)):
         spending = [
             {"conversation_id": key, **msgspec.structs.asdict(row)}
             for key, row in sorted(rows.items())
         ]
         insert_all(connection, ledger_spending, spending, conflict)
+
+
+def _write_checkpoints(connection: Connection, by_link: dict[str, Checkpoint]) -> None:
+    # One statement can't update a row twice, so only the latest save of each state is written.
+    latest = {one.id: one for one in sorted(by_link.values(), key=attrgetter("id", "expires_at"))}
+    states = [
+        {"id": saved.id, "expires_at": saved.expires_at, "state": compress(saved.state)}
+        for saved in latest.values()
+    ]
+    insert_all(connection, ledger_checkpoints, states, _LATER_EXPIRY)
+    links = [
+        {"key": key, "checkpoint_id": saved.id, "expires_at": saved.expires_at}
+        for key, saved in sorted(by_link.items())
+    ]
+    insert_all(connection, ledger_links, links, _LATER_LINK)
 
 
 def read_entries(connection: Connection, keys: Sequence[str]) -> list[StoredEntry]:

@@ -135,6 +135,21 @@ def test_a_checkpoint_that_nobody_waits_for_still_reaches_other_workers(worker):
     assert eventually(lambda: wait(second.checkpoint(["b"]))) == ("b", b"two")
 
 
+def test_a_state_saved_twice_in_one_batch_lasts_as_long_as_its_later_link(worker, database, clock):
+    ledger, state = worker(), bytes(range(256))
+
+    async def save():
+        ledger.count_run("run")  # This write goes at once, so the next two wait for one batch.
+        ledger.save_checkpoint_soon(["b"], state)
+        clock.now += 2 * DAY
+        await ledger.save_checkpoint(["a"], state)
+
+    wait(save())
+    clock.now += 6 * DAY
+    prune(database, clock)
+    assert wait(worker().checkpoint(["b", "a"])) == ("a", state)
+
+
 def test_a_checkpoint_that_another_worker_replaced_is_the_new_one(worker):
     first = worker()
     wait(first.save_checkpoint(["thread"], b"turn 1"))
