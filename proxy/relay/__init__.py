@@ -8,13 +8,15 @@ enforcer     applies the ladder to that request and its reply
 
 exchange     what the steps share: the client, the upstream and the audit record
 incoming     the request's path, headers and body, read within limits
-sender       the program and the trace that its headers name
+sender       the program and the trace that the request's headers name
 unknown_routes  whether a request that is only relayed asks a model for a reply
 client       the client's end of the connection
 access       who may use the provider keys that Loopfuse holds
+tracking     connects the request to its conversation
 ledger_view  the ledger entries that apply to the request, and how a new one is stored
 actions      describes a nudge or a stop for the audit log
 nudging      asks the upstream, with nudges in a place that the model accepts
+placements   chooses that place, and remembers what each model has accepted
 rejections   finds an error inside a 200
 counting     puts earlier nudges into a request that counts tokens
 billing      counts what each upstream call costs
@@ -23,7 +25,7 @@ pace         slows down a poll
 rescue       asks the model again with a changed request, as `rescue_plan` says
 rescue_ledger  counts a loop's tries, and keeps the laps that later requests leave out
 summary      asks a stopped model what it got done
-extra_calls  makes the upstream calls for those two
+extra_calls  makes the upstream calls for a rescue or a summary
 stops        sends a stop, in the form that the client understands
 stop_styles  chooses that form, from the policy and the request
 replies      delivers a reply that is not streamed, or not judged

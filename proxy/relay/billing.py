@@ -52,10 +52,13 @@ class Billing:
         await self.count(Reply((Message("assistant"),), reply.usage, reply.model), bill)
 
     async def count(
-        self, reply: Reply, attempt: Attempt | Bill | None = None, upstream: Upstream | None = None
+        self, reply: Reply, extra: Attempt | Bill | None = None, upstream: Upstream | None = None
     ) -> None:
-        """Counts a reply, whether or not the client gets it."""
-        bill, upstream = attempt or self._exchange.record, upstream or self._exchange.upstream
+        """Counts a reply, whether or not the client gets it.
+
+        Its usage and cost are written to `extra`, or else to the request's audit record.
+        """
+        bill, upstream = extra or self._exchange.record, upstream or self._exchange.upstream
         self._exchange.reply = reply
         # Some servers report zero tokens when they don't know, so treat that as missing usage.
         usage = bill.usage = None if reply.usage == Usage(0, 0) else reply.usage

@@ -13,8 +13,8 @@ from proxy.large_requests import in_thread_if_large
 from proxy.relay.exchange import Exchange
 from proxy.relay.fail_open import failing_open
 from proxy.relay.incoming import read_request
-from proxy.relay.nudging import Placements
-from proxy.relay.pipeline import tracker_for
+from proxy.relay.placements import Placements
+from proxy.relay.tracking import tracker_for
 from proxy.teams.team import CompiledPolicy
 
 
@@ -37,7 +37,7 @@ async def restore_history(
         tracker = tracker_for(exchange, request, compiled)
         await tracker.find_snapshot()
         await tracker.ensure_ledger_read()
-        placement = placements.to_try(exchange, compiled.policy)[0]
+        placement = placements.best(exchange, compiled.policy)
         exchange.outgoing = exchange.outgoing_with(
             await in_thread_if_large(
                 len(body), lambda: request.body(splices(tracker.snapshot, request, placement))

@@ -22,7 +22,8 @@ from proxy.upstream.protocol import Answer, Headers, Outgoing, Upstream
 _FEW_MESSAGES = 8
 _BODY_START_BYTES = 2048
 _ACTION_HEADER = b"x-loopfuse-action"
-_OUR_HEADERS = (_ACTION_HEADER, b"x-loopfuse-rescue", CONVERSATION_HEADER)
+_RESCUE_HEADER = b"x-loopfuse-rescue"
+_OUR_HEADERS = (_ACTION_HEADER, _RESCUE_HEADER, CONVERSATION_HEADER)
 # The failures of an upstream call that come after the provider may have done the work.
 MAY_BE_BILLED = ("upstream_silent", "upstream_broke")
 
@@ -119,7 +120,7 @@ class Exchange:
         if self.record.conversation_id:
             ours.append((CONVERSATION_HEADER, self.record.conversation_id.encode()))
         if self.rescued_by:
-            ours.append((b"x-loopfuse-rescue", ",".join(self.rescued_by).encode()))
+            ours.append((_RESCUE_HEADER, ",".join(self.rescued_by).encode()))
         return [header for header in headers if header[0] not in _OUR_HEADERS] + ours
 
     def record_error(self, outcome: Outcome, message: str) -> None:

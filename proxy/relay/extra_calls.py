@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from proxy.dialects.base_request import is_signed
 from proxy.dialects.dialect import Dialect
-from proxy.dialects.protocol import Reply, Request, Splice
+from proxy.dialects.protocol import PLACEMENTS, Placement, Reply, Request, Splice
 from proxy.errors import Refusal
 from proxy.large_requests import in_thread_if_large
 from proxy.relay.compression import Decoder, TooLarge, Undecodable, is_uncompressed
@@ -42,11 +42,16 @@ class ExtraCalls:
         self._enforcer = enforcer
         self._asker = asker
         self._limit = exchange.limits.max_body_bytes
-        self.placement = asker.placement  # where this model accepts a nudge
+        self._placement = asker.placement  # where this model accepts a nudge
+
+    @property
+    def note_placement(self) -> Placement:
+        """Our note may directly follow the task, where it must read as part of the request."""
+        return max(self._placement, "user", key=PLACEMENTS.index)
 
     def splices(self, *new: LedgerEntry) -> list[Splice]:
         """The nudges and folds that the client's request goes upstream with, and any new ones."""
-        return self._enforcer.splices(self.placement, *new)
+        return self._enforcer.splices(self._placement, *new)
 
     async def make(
         self,

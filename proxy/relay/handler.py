@@ -17,11 +17,12 @@ from proxy.relay.counting import restore_history
 from proxy.relay.exchange import Exchange
 from proxy.relay.fail_open import report_fault
 from proxy.relay.incoming import Incoming, is_slow_to_parse, read_request, without_encoding
-from proxy.relay.nudging import Placements
-from proxy.relay.pipeline import Pipeline, is_cold, journal_of
+from proxy.relay.pipeline import Pipeline
+from proxy.relay.placements import Placements
 from proxy.relay.replies import pass_on
 from proxy.relay.sender import client_name, trace_id
 from proxy.relay.stops import JSON
+from proxy.relay.tracking import is_cold, journal_of
 from proxy.relay.unknown_routes import asks_a_model
 from proxy.services import Services
 from proxy.store.records import Outcome

@@ -10,9 +10,7 @@ have signed its thinking over them.
 
 from collections.abc import Awaitable, Sequence
 from contextlib import suppress
-from fnmatch import fnmatchcase
 
-from cachetools import TTLCache
 from msgspec.structs import replace
 
 from detectors.ladder import Verdict
@@ -23,6 +21,7 @@ from proxy.large_requests import in_thread_if_large
 from proxy.relay.enforcer import Enforcer
 from proxy.relay.exchange import Exchange
 from proxy.relay.fail_open import failing_open
+from proxy.relay.placements import Placements
 from proxy.relay.rejections import Previewed
 from proxy.teams.policy import Policy
 from proxy.upstream.protocol import Answer, Outgoing
@@ -30,28 +29,6 @@ from proxy.upstream.protocol import Answer, Outgoing
 _INVALID = (400, 422)
 # Local servers answer 500 when a chat template refuses a message, but a 500 may also be chance.
 _REJECTED = (*_INVALID, 500)
-
-
-class Placements:
-    """What each model has accepted lately: a nudge's placement, and our request for usage."""
-
-    def __init__(self) -> None:
-        self._worked: TTLCache[tuple[str, str], Placement] = TTLCache(1024, ttl=3600)
-        self._without_usage: TTLCache[tuple[str, str], bool] = TTLCache(1024, ttl=3600)
-
-    def to_try(self, exchange: Exchange, policy: Policy) -> Sequence[Placement]:
-        first = _preferred(exchange, policy)
-        worked = self._worked.get(_model_of(exchange), first)
-        return PLACEMENTS[max(PLACEMENTS.index(first), PLACEMENTS.index(worked)) :]
-
-    def worked(self, exchange: Exchange, placement: Placement) -> None:
-        self._worked[_model_of(exchange)] = placement
-
-    def may_ask_usage(self, exchange: Exchange) -> bool:
-        return _model_of(exchange) not in self._without_usage
-
-    def rejected_usage(self, exchange: Exchange) -> None:
-        self._without_usage[_model_of(exchange)] = True
 
 
 class Asker:
@@ -108,8 +85,7 @@ class Asker:
 
     @property
     def placement(self) -> Placement:
-        """The best place for a nudge that this model is not known to reject."""
-        return self._placements.to_try(self._exchange, self._policy)[0]
+        return self._placements.best(self._exchange, self._policy)
 
     async def _nudges(self, verdict: Verdict) -> list[Splice]:
         """Stores the verdict's nudge, and returns it with the earlier ones."""
@@ -216,18 +192,3 @@ async def _replaced(held: Answer, attempt: Awaitable[Answer | None]) -> Answer:
     finally:
         if chosen is not held:
             await held.close()
-
-
-def _model_of(exchange: Exchange) -> tuple[str, str]:
-    return exchange.record.team, (exchange.record.model or "")[:200]
-
-
-def _preferred(exchange: Exchange, policy: Policy) -> Placement:
-    if policy.nudge.placement != "auto":
-        return policy.nudge.placement
-    model = exchange.record.model or ""
-    names = (model.lower(), exchange.upstream.priced_as(model).lower())
-    for pattern, placement in policy.nudge.by_model.items():
-        if any(fnmatchcase(name, pattern.lower()) for name in names):
-            return placement
-    return exchange.incoming.family.placement

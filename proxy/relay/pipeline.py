@@ -1,13 +1,9 @@
 """The steps of a request that is judged."""
 
 from asyncio import CancelledError
-from contextlib import suppress
 
 from detectors.ladder import PASS, Verdict, may_rescue
-from proxy.conversations.names import Caller
-from proxy.conversations.packed.journals import Journal, may_be_packed
-from proxy.conversations.resume import Resumer
-from proxy.conversations.tracker import Tracker
+from proxy.conversations.packed.journals import Journal
 from proxy.dialects.dialect import Dialect
 from proxy.dialects.protocol import Request, Unreadable
 from proxy.large_requests import in_thread_if_large
@@ -16,14 +12,16 @@ from proxy.relay.exchange import Exchange
 from proxy.relay.extra_calls import ExtraCalls
 from proxy.relay.fail_open import failing_open, report_fault
 from proxy.relay.ledger_view import LedgerView, Setup
-from proxy.relay.nudging import Asker, Placements
+from proxy.relay.nudging import Asker
 from proxy.relay.pace import pace
+from proxy.relay.placements import Placements
 from proxy.relay.replies import deliver_whole, is_stream, pass_on
 from proxy.relay.rescue import Rescuer
 from proxy.relay.rescue_ledger import RescueLedger
 from proxy.relay.stops import StopWriter, send_stop
 from proxy.relay.streams import Stream
 from proxy.relay.summary import summed_up
+from proxy.relay.tracking import tracker_for
 from proxy.teams.team import CompiledPolicy
 from proxy.upstream.protocol import Answer
 
@@ -169,36 +167,3 @@ class Pipeline:
 
     def _extra_calls(self) -> ExtraCalls:
         return ExtraCalls(self._exchange, self._dialect, self._enforcer, self._asker)
-
-
-async def journal_of(exchange: Exchange, request: Request) -> Journal | None:
-    """Looks for a history that is packed into the request's text, if it may have one."""
-    if may_be_packed(request) and exchange.record.mode != "off":
-        with failing_open():
-            services, root = exchange.services, _caller(exchange, request).root
-            journal = Journal(request, root, services.recent, services.ledger)
-            await journal.read(exchange.size)
-            return journal
-    return None
-
-
-async def is_cold(exchange: Exchange, request: Request, compiled: CompiledPolicy) -> bool:
-    with failing_open(), suppress(Unreadable):
-        return await _resumer(exchange, request, compiled).is_cold(exchange.services.cold)
-    return False
-
-
-def tracker_for(
-    exchange: Exchange, request: Request, compiled: CompiledPolicy, journal: Journal | None = None
-) -> Tracker:
-    services = exchange.services
-    return Tracker(_resumer(exchange, request, compiled), services.forks, services.cold, journal)
-
-
-def _resumer(exchange: Exchange, request: Request, compiled: CompiledPolicy) -> Resumer:
-    services, caller = exchange.services, _caller(exchange, request)
-    return Resumer(services.snapshots, services.ledger, caller, compiled, request, exchange.size)
-
-
-def _caller(exchange: Exchange, request: Request) -> Caller:
-    return Caller.of(exchange.record.team, exchange.incoming.headers, request.conversation)

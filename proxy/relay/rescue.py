@@ -23,7 +23,7 @@ from proxy.relay.enforcer import Enforcer
 from proxy.relay.exchange import Exchange
 from proxy.relay.extra_calls import ExtraCalls, WholeReply
 from proxy.relay.rescue_ledger import RescueLedger
-from proxy.relay.rescue_plan import Tools, Try, note_placement, tries
+from proxy.relay.rescue_plan import Tools, Try, tries
 from proxy.store.records import Attempt, LedgerEntry, RescueStep
 from proxy.teams.policy import Rescue
 from proxy.upstream.protocol import Upstream
@@ -32,12 +32,12 @@ from proxy.upstream.protocol import Upstream
 class _Changed(NamedTuple):
     """The request of one try."""
 
-    steps: tuple[RescueStep, ...]  # those that could be taken
+    steps: tuple[RescueStep, ...]  # the planned steps that this request allows
     request: Request
     upstream: Upstream
     splices: list[Splice]
     fold: LedgerEntry | None
-    held: Tools  # those that it doesn't offer
+    held: Tools  # the tools that it doesn't offer
 
 
 class Rescuer:
@@ -131,7 +131,7 @@ class Rescuer:
         laps = laps_of(
             finding, history, keep_error=planned.keep_error, also=also, folded=ledger.folded
         )
-        placement = note_placement(self._extra_calls.placement)
+        placement = self._extra_calls.note_placement
         if planned.fold and (fold := ledger.fold(request, placement, laps)):
             tried = fold
             hidden = failures_to_hide(finding, history, planned.held)

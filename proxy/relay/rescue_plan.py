@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from proxy.dialects.protocol import PLACEMENTS, Placement
 from proxy.teams.policy import Rescue
 
 Tools = tuple[str, ...]
@@ -14,11 +13,6 @@ class Try(NamedTuple):
     keep_error: bool  # but keep the first lap that met each error
     held: Tools
     model: str | None
-
-
-def note_placement(for_nudges: Placement) -> Placement:
-    """The note may directly follow the task, where it must read as part of the request."""
-    return max(for_nudges, "user", key=PLACEMENTS.index)
 
 
 def tries(settings: Rescue, holds: Sequence[Tools] = ()) -> list[Try]:

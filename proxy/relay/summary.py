@@ -7,7 +7,6 @@ from detectors.ladder import Verdict
 from detectors.notices import SUMMARY_REQUEST, with_summary
 from proxy.dialects.protocol import Request, Splice
 from proxy.relay.extra_calls import ExtraCalls
-from proxy.relay.rescue_plan import note_placement
 from proxy.store.records import Attempt
 
 _LONGEST = 2000
@@ -20,8 +19,8 @@ async def summed_up(verdict: Verdict, request: Request, calls: ExtraCalls) -> Ve
     # A stop that is only repeated has had its summary.
     if not finding or not entry or finding.unwarned or finding.final or entry.count > 1:
         return verdict
-    placement = note_placement(calls.placement)
-    splices = [*calls.splices(), Splice(len(request.items) - 1, SUMMARY_REQUEST, placement)]
+    note = Splice(len(request.items) - 1, SUMMARY_REQUEST, calls.note_placement)
+    splices = [*calls.splices(), note]
     attempt = Attempt(kind="summary", finding=finding, model=request.model)
     whole = await calls.make(attempt, request.forbidding_tools(), splices)
     text = read_actions(whole.reply.choices[0].text)[0] if whole else ""
