@@ -134,9 +134,12 @@ def family_for(path: str, headers: Mapping[bytes, bytes]) -> Family:
 
 
 def means_ollama(headers: Mapping[bytes, bytes], has_own_upstream: bool) -> bool:
-    """Whether a request for `/` asks if Ollama is up. A browser's or a load balancer's doesn't."""
-    is_program = has_own_upstream and b"text/html" not in headers.get(b"accept", b"")
-    return is_program or b"ollama" in headers.get(b"user-agent", b"")
+    """Whether a request for `/` asks if Ollama is up.
+
+    Ollama's own clients do. If the user gave `--ollama-upstream`, so does any but a browser.
+    """
+    may_ask = has_own_upstream and b"text/html" not in headers.get(b"accept", b"")
+    return may_ask or b"ollama" in headers.get(b"user-agent", b"")
 
 
 def _has_googles_headers(headers: Mapping[bytes, bytes]) -> bool:

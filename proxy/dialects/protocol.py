@@ -79,6 +79,7 @@ class Reply(Struct, frozen=True):
     complete: bool = True  # false for a stream that has not ended properly, or ended in an error
     # Calls that the client runs for the model's program. They are no part of a turn.
     program_calls: tuple[Call, ...] = ()
+    id: str | None = None  # the provider's id for the reply
 
     @property
     def proposed(self) -> tuple[Message, ...]:
@@ -88,8 +89,6 @@ class Reply(Struct, frozen=True):
         choices = self.choices or (Message("assistant"),)
         return tuple(replace(each, calls=each.calls + self.program_calls) for each in choices)
 
-    id: str | None = None  # the provider's id for it
-
 
 class Stop(Struct, frozen=True):
     text: str
@@ -97,6 +96,10 @@ class Stop(Struct, frozen=True):
     plain: bool  # use the format's ordinary ending, not `loop_detected`
     created: int
     usage: Usage | None = None  # what a withheld reply cost
+
+    def text_after(self, so_far: str) -> str:
+        """The text to send to a client that already has `so_far` of the model's text."""
+        return f"\n\n{self.text}" if so_far else self.text
 
 
 class Seen(Struct, frozen=True):

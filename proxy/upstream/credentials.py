@@ -134,7 +134,7 @@ def only_own_keys(family: Family) -> Signer:
     return check
 
 
-def _wrong_upstream(finding: str, family: Family, owner: Family | None = None) -> Refusal:
+def _wrong_upstream(problem: str, family: Family, owner: Family | None = None) -> Refusal:
     company = _COMPANIES[family.name]
     if owner and family is OPENAI:
         url = _OPENAI_FORMAT[owner.name]
@@ -142,7 +142,7 @@ def _wrong_upstream(finding: str, family: Family, owner: Family | None = None) -
     else:
         flag = f"--{family.name}-upstream"
         advice = f"If a gateway of yours speaks {company}'s format, give it as {flag}."
-    message = f"This key {finding}, so Loopfuse did not send it to {company}. {advice}"
+    message = f"This key {problem}, so Loopfuse did not send it to {company}. {advice}"
     return Refusal(401, "wrong_upstream", message)
 
 

@@ -36,7 +36,7 @@ class _Choice(NamedTuple):
 
 
 class Router:
-    """An upstream is None where the user gave none."""
+    """Picks a request's upstream. Each `*upstream` argument is None if the user gave no URL."""
 
     def __init__(
         self,

@@ -54,9 +54,8 @@ def stream(
             continue
         if index not in begun:
             chunks.append({"choices": [_choice(index, delta=_opening(shape))]})
-        text = f"\n\n{stop.text}" if so_far else stop.text
         last = _choice(index, _finish_reason(stop), delta={})
-        chunks.append({"choices": [_choice(index, delta={"content": text})]})
+        chunks.append({"choices": [_choice(index, delta={"content": stop.text_after(so_far)})]})
         chunks.append({"choices": [last], "loop_detected": stop.details})
     if shape.wants_usage:
         chunks.append({"choices": [], "usage": _usage(stop)})

@@ -26,9 +26,8 @@ def response(model: str, stop: Stop, candidates: Mapping[int, str]) -> Json:
 
 
 def _candidate(index: int, stop: Stop, so_far: str) -> Json:
-    text = f"\n\n{stop.text}" if so_far else stop.text
     return {
         "index": index,
-        "content": {"role": "model", "parts": [{"text": text}]},
+        "content": {"role": "model", "parts": [{"text": stop.text_after(so_far)}]},
         "finishReason": "STOP" if stop.plain else "loop_detected",
     }

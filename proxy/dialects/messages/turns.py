@@ -47,7 +47,7 @@ def reply_of(message: Json, threaded: bool) -> Reply:
         choices=choices,
         usage=_usage(message.get("usage")),
         model=string(message.get("model")) or None,
-        id=string(message.get("id")) or None,
+        id=message_id or None,
         # In a thread, the results for a program would look like results for the model.
         ids=(message_id,) if threaded and message_id and choices else (),
         program_calls=program_calls_in(message),

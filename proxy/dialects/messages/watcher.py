@@ -112,10 +112,8 @@ class MessagesWatcher:
             for index, block in known.items()
             if not 0 < block.stopped_at <= sent
         )
-        has_text = any(
-            b.start.get("type") == "text" and b.deltas.after(sent) for b in known.values()
-        )
-        text = f"\n\n{stop.text}" if has_text else stop.text
+        texts = (b.deltas.after(sent) for b in known.values() if b.start.get("type") == "text")
+        text = stop.text_after("".join(texts))
         return closing + stops.last_events(max(known, default=-1) + 1, text, stop)
 
     def _read_message_event(self, event: _Event) -> None:

@@ -13,7 +13,7 @@ def whole(model: str, stop: Stop) -> bytes:
 
 def stream(model: str, stop: Stop, text_so_far: str = "") -> bytes:
     """The text has a line of its own, since some clients read only the counts from the last."""
-    text = f"\n\n{stop.text}" if text_so_far else stop.text
+    text = stop.text_after(text_so_far)
     return _line(model, stop, text, done=False) + _line(model, stop, "", done=True)
 
 

@@ -100,9 +100,12 @@ class ResponsesRequest(BaseRequest):
     def _is_ordinary(self, item: Json) -> bool:
         return item.get("role") == "user" or turns.is_result(item) or turns.is_from_model(item)
 
+    def _input_spans(self) -> list[Span]:
+        """The position of every item. There are none if `input` is missing or is a string."""
+        return self._spans() if self._listed and not self._input_is_string else []
+
     def _tool_lists(self) -> list[Span]:
-        spans = self._spans() if self._listed and not self._input_is_string else []
-        items = (span.members() for span in spans)
+        items = (span.members() for span in self._input_spans())
         added = [
             item["tools"]
             for item in items
@@ -134,7 +137,7 @@ class ResponsesRequest(BaseRequest):
         cache = body["prompt_cache_options"].members() if "prompt_cache_options" in body else {}
         links = body.get("previous_response_id"), cache.get("comparison_response_id")
         edits = [link.replace(None) for link in links if link and is_own_id(link.value())]
-        spans = self._spans() if self._listed and not self._input_is_string else []
+        spans = self._input_spans()
         for index, span in enumerate(spans):
             if all(
                 self._text.find(mark, span.start, span.end) < 0 for mark in (_MARK, _STOP_MARKER)
