@@ -72,7 +72,7 @@ class Fold:
         if state.open and state.open.turn.steps:
             self._close(state)  # Closing the turn adds its calls to the totals.
         state.past, state.ongoing, state.seen, state.past_calls = (), (), b"", b""
-        state.open = state.stopped = state.assessment = None
+        state.open = state.stopped = state.assessment = state.dumped_past = None
         state.stop_was_last = False
 
     def _reply(self, state: State, message: Message) -> bool:
@@ -98,6 +98,8 @@ class Fold:
         """Moves the open turn into the past, and drops what is too old to keep."""
         if state.open is None:
             return
+        if state.dumped_past and state.dumped_past[0] is not state.past:
+            state.dumped_past = None  # A turn went by with no dump, so the cache only takes memory.
         assessment = self.assessment(state)
         past = assessment.history
         for step in past[-1].steps:

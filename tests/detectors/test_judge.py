@@ -15,6 +15,7 @@ from tests.detectors.transcripts import (
     REFUSED,
     call,
     each,
+    edit,
     folded,
     judge,
     report,
@@ -96,6 +97,28 @@ def test_the_state_levels_off():
     shorter, longer = folded(run(each(300, work))), folded(run(each(900, work)))
     assert len(longer.dump()) < 1.2 * len(shorter.dump()) < 40_000
     assert longer.size_in_bytes == shorter.size_in_bytes
+
+
+@pytest.mark.parametrize("later", [user("Now write the report."), turn("query", REFUSED) * 2])
+def test_a_state_that_is_dumped_no_more_keeps_nothing_of_its_last_dump(later):
+    """Otherwise it would hold on to dropped turns, which `size_in_bytes` doesn't count."""
+    earlier = run(each(5, edit))
+    state = folded(earlier)
+    state.dump()
+    for message in later:
+        judge().advance(state, message)
+    assert state == folded(earlier + later)
+
+
+def test_a_state_that_is_dumped_on_every_turn_encodes_each_turn_once():
+    state = folded(run(each(5, edit)))
+    state.dump()
+    _, before = state.dumped_past
+    for message in edit(5):
+        judge().advance(state, message)
+    state.dump()
+    _, after = state.dumped_past
+    assert list(map(id, after[:-1])) == list(map(id, before))
 
 
 @pytest.mark.parametrize("ids", ["abc", "aaa", ["", "", ""], "xyz"])
