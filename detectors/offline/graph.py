@@ -70,7 +70,7 @@ def state_graph(steps: Sequence[StepView], findings: Sequence[Finding]) -> Graph
 
 
 def looping_calls(steps: Sequence[StepView], findings: Sequence[Finding]) -> dict[int, int]:
-    """For each turn of a loop, the index of the call that its gravest finding is about."""
+    """For each turn of a loop, the index of the call that its most severe finding is about."""
     by_turn, blamed = {step.turn: step for step in steps}, {}
     for finding in sorted(findings, key=lambda finding: finding.level):
         loop = [by_turn[turn] for turn in finding.turns if turn in by_turn]
@@ -101,11 +101,11 @@ def mermaid(graph: Graph, title: str = "") -> str:
     shown, kept = graph, len(graph.nodes)
     while kept and (len(shown.edges) > _MOST_EDGES or len(_text(shown, title)) > _MOST_CHARACTERS):
         kept = kept * 3 // 4
-        shown = _folded(graph, kept)
+        shown = _merged(graph, kept)
     return _text(shown, title)
 
 
-def _folded(graph: Graph, kept: int) -> Graph:
+def _merged(graph: Graph, kept: int) -> Graph:
     """Keeps that many nodes, and merges the others into one."""
     ranked = sorted(graph.nodes, key=lambda n: (n.looping, len(n.turns), n.turns[-1]), reverse=True)
     others = {node.id: node for node in ranked[kept:]}

@@ -125,6 +125,7 @@ class Snapshot:
         self.trail = self.trail.after(keyed, self.state.news_at == self.state.position)
 
     def after_reply(self, judge: Judge, reply: Keyed) -> "Snapshot":
+        """A copy that ends with the reply. This snapshot keeps its state as `folded_reply`."""
         after = self.copy()
         after.advance(judge, reply)
         self.folded_reply = FoldedReply(digest(reply.located.message), after.state)

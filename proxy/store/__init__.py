@@ -29,5 +29,6 @@ tables           the schema
 database         connections and migrations
 stalls           ends Postgres connections that never answer
 bulk             inserts many rows with one statement
+compression      compresses checkpoints, and the messages of records that wait
 db_threads       runs database calls outside the event loop
 """

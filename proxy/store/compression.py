@@ -1,4 +1,4 @@
-"""Compresses a record's messages for as long as it waits, for a reply or in the audit queue."""
+"""Compresses bytes, and a record's messages while it waits for a reply or in the audit queue."""
 
 import zstandard
 from msgspec import msgpack

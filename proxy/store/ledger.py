@@ -49,6 +49,7 @@ REMEMBERED_KEYS = 10_000
 REMEMBERED_CHECKPOINT_BYTES = 16 << 20
 UNWRITTEN_ROWS = 10_000
 UNWRITTEN_CHECKPOINT_BYTES = 32 << 20
+_LINK_OVERHEAD_BYTES = 300
 
 
 class Ledger:
@@ -60,7 +61,7 @@ class Ledger:
         )
         self._spending: LRUCache[str, Spending] = LRUCache(REMEMBERED_KEYS)
         self._checkpoints: LRUCache[str, Checkpoint] = LRUCache(
-            REMEMBERED_CHECKPOINT_BYTES, getsizeof=lambda saved: len(saved.state) + 300
+            REMEMBERED_CHECKPOINT_BYTES, getsizeof=_bytes_in_memory
         )
         self._unwritten = Changes()
         self._flushed_at = 0.0
@@ -276,7 +277,7 @@ class Ledger:
             lost = _trim(unwritten.entries, UNWRITTEN_ROWS)
             lost += _trim(unwritten.totals, UNWRITTEN_ROWS)
             for saved in islice(changes.checkpoints.values(), 1):
-                room = UNWRITTEN_CHECKPOINT_BYTES // (len(saved.state) + 300)
+                room = UNWRITTEN_CHECKPOINT_BYTES // _bytes_in_memory(saved)
                 lost += _trim(unwritten.checkpoints, max(room, len(changes.checkpoints)))
         self._report_loss(lost)
 
@@ -331,6 +332,10 @@ def _life(entry: LedgerEntry) -> int:
     if entry.kind != "stop":
         return ENTRY_SECONDS
     return CHANCE_STOP_SECONDS if entry.finding and entry.finding.by_chance else STOP_SECONDS
+
+
+def _bytes_in_memory(saved: Checkpoint) -> int:
+    return len(saved.state) + _LINK_OVERHEAD_BYTES
 
 
 def _storable_key(key: str) -> str:

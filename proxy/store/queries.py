@@ -334,20 +334,20 @@ def _traffic(only: Filter) -> list[Query]:
     `requests`. Those totals know no callers.
     """
     if caller := _from_caller(only):
-        return [_partial_hour(only.team, only.since, only.until).where(*caller)]
+        return [_from_requests(only.team, only.since, only.until).where(*caller)]
     first = only.since and _hour_of(only.since - timedelta.resolution) + HOUR
     last = only.until and _hour_of(only.until)
     if first and last and first > last:
-        return [_partial_hour(only.team, only.since, only.until)]
+        return [_from_requests(only.team, only.since, only.until)]
     hours = tables.hourly_totals
     names = ("requests", "input_tokens", "output_tokens", "known_cost", "unpriced_requests")
     whole = select(hours.c.team, *(func.sum(hours.c[name]).label(name) for name in names))
     whole = whole.where(*_equal(hours, team=only.team), *_between(hours.c.hour, first, last))
     ends = [(only.since, first), (last, only.until)]
-    return [whole.group_by("team"), *(_partial_hour(only.team, *end) for end in ends if end[0])]
+    return [whole.group_by("team"), *(_from_requests(only.team, *end) for end in ends if end[0])]
 
 
-def _partial_hour(team: str | None, since: datetime | None, until: datetime | None) -> Query:
+def _from_requests(team: str | None, since: datetime | None, until: datetime | None) -> Query:
     requests = tables.requests
     return (
         select(requests.c.team, *spend_of_requests())

@@ -91,7 +91,7 @@ class Recent:
         The latest serve where a prompt opens with a time or a counter.
         """
         first = bisect_left(self._keys, (root, text, ""))
-        last = bisect_left(self._keys, (root, text, "~"), first)
+        last = bisect_left(self._keys, (root, text, "~"), first)  # "~" sorts after every id.
         found = [
             *islice(reversed(self._by_age), _LATEST),
             *self._keys[max(first - _NEIGHBOURS, 0) : min(last, first + _NEIGHBOURS)],
