@@ -12,8 +12,8 @@ from sqlalchemy import Connection
 
 from proxy.cli import audit_tables, output
 from proxy.cli.lookup import named_conversation
-from proxy.cli.options import DatabaseOption
-from proxy.cli.output import CsvOption, Format, JsonOption, Record, TeamOption
+from proxy.cli.options import CsvOption, DatabaseOption, JsonOption, TeamOption, command_group
+from proxy.cli.output import Format, Record
 from proxy.cli.time_range import SinceOption, UntilOption, period
 from proxy.store import queries
 from proxy.store.coverage import coverage
@@ -22,7 +22,7 @@ from proxy.store.events import Event, events
 from proxy.store.ledger_rows import read_entries
 from proxy.store.queries import Filter, Totals
 
-app = output.command_group("Read the audit log. Times are in UTC.")
+app = command_group("Read the audit log. Times are in UTC.")
 
 Tool = Annotated[str | None, typer.Option(metavar="NAME", help="A tool, or a part of its name.")]
 Detector = Annotated[str | None, typer.Option(metavar="NAME", help="Only what this one found.")]

@@ -8,9 +8,8 @@ import typer
 from proxy.calibration.candidates import candidates
 from proxy.calibration.tally import Tally
 from proxy.cli import calibrate_report, output
-from proxy.cli.options import ConfigOption, DatabaseOption
-from proxy.cli.output import JsonOption, TeamOption
-from proxy.cli.replay import stored_conversations
+from proxy.cli.options import ConfigOption, DatabaseOption, JsonOption, TeamOption
+from proxy.cli.stored import stored_conversations
 from proxy.cli.time_range import SinceOption, UntilOption, period
 from proxy.store import queries
 from proxy.store.database import opened

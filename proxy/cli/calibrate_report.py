@@ -35,7 +35,7 @@ def print_report(name: str, tally: Tally, teams: Teams) -> None:
     chosen = tally.chosen
     tighter = tally.trials[: tally.trials.index(chosen)] if chosen else tally.trials
     if tighter:
-        _print_obstacles(tighter[-1])
+        _print_wrong_stops(tighter[-1])
     if chosen is None:
         say(
             "No setting spares every run, so none is advised. Mark those above. For a healthy one, "
@@ -112,7 +112,7 @@ def _notes(tally: Tally) -> Iterator[str]:
         yield "Tightening saves nothing on this traffic, so it would only add risk."
 
 
-def _print_obstacles(trial: Trial) -> None:
+def _print_wrong_stops(trial: Trial) -> None:
     wrong = sorted(trial.wrong, key=lambda stop: -stop.replayed.tokens_after)
     rest = f" (the first {MOST_LISTED}; --json has all)" if len(wrong) > MOST_LISTED else ""
     say(f"{_label(trial)} would stop {counted(len(wrong), 'run')} to be spared{rest}:")

@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -17,6 +17,7 @@ from proxy.teams.key_editing import stored_keys
 from proxy.teams.policy import as_yaml
 from proxy.teams.registry import Teams
 from proxy.teams.schemas import json_schema
+from proxy.teams.team import DEFAULT
 from proxy.upstream.routes import check_upstreams, unknown_providers
 
 app = typer.Typer(add_completion=False)
@@ -43,8 +44,7 @@ def check(
 ) -> None:
     """Validate a config folder. Exits 2 if a server would not start with it."""
     if schema or operator_schema:
-        kind: Literal["policy", "operator"] = "policy" if schema else "operator"
-        print(json.dumps(json_schema(kind), indent=2))
+        print(json.dumps(json_schema("policy" if schema else "operator"), indent=2))
         return
     file = path if path and path.is_file() else None
     folder = config if file else path or config
@@ -54,7 +54,7 @@ def check(
     try:
         if team or model:
             teams = Teams(folder)
-            chosen = teams.from_file(file) if file else teams.named(team or "default")
+            chosen = teams.from_file(file) if file else teams.named(team or DEFAULT)
             compiled = chosen.for_model(model)
             print(f"# version {compiled.version}\n{as_yaml(compiled.policy)}", end="")
         elif file:

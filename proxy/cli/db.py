@@ -6,8 +6,8 @@ from functools import partial
 
 from sqlalchemy import select
 
-from proxy.cli.options import ConfigOption, DatabaseOption
-from proxy.cli.output import command_group, counted
+from proxy.cli.options import ConfigOption, DatabaseOption, command_group
+from proxy.cli.output import counted
 from proxy.errors import SetupError
 from proxy.store.database import REVISIONS, Database, opened
 from proxy.store.db_threads import MAINTENANCE_PAUSE

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from proxy.cli.options import ConfigOption
-from proxy.cli.output import command_group, print_table
+from proxy.cli.options import ConfigOption, command_group
+from proxy.cli.output import print_table
 from proxy.errors import SetupError
 from proxy.logs import printable
 from proxy.teams import key_editing

@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from proxy.cli.lookup import named_conversation
-from proxy.cli.options import DatabaseOption
-from proxy.cli.output import TeamOption
+from proxy.cli.options import DatabaseOption, TeamOption
 from proxy.errors import SetupError
 from proxy.store import queries
 from proxy.store.database import opened

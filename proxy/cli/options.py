@@ -1,4 +1,4 @@
-"""Flags that several commands share."""
+"""The flags and other typer declarations that several commands share."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -32,6 +32,21 @@ ModeOption = Annotated[
         help="Overrides every policy's mode.",
     ),
 ]
+TeamOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only this team.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+CsvOption = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
+
+
+def command_group(help: str) -> typer.Typer:
+    """Makes a command with subcommands. Run without one, it prints its help and exits with 0."""
+    group = typer.Typer(add_completion=False, help=help)
+
+    @group.callback(invoke_without_command=True)
+    def help_without_subcommand(context: typer.Context) -> None:
+        if context.invoked_subcommand is None:
+            print(context.get_help())
+
+    return group
 
 
 def upstream_option(variables: str | list[str]) -> Any:

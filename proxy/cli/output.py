@@ -12,9 +12,8 @@ import sys
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-import typer
 from rich.cells import cell_len, set_cell_size
 
 from proxy.errors import SetupError
@@ -26,9 +25,6 @@ if TYPE_CHECKING:
 Format = Literal["table", "json", "csv"]
 Record = Mapping[str, Any]
 
-TeamOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only this team.")]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-CsvOption = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
 
 LONGEST_CELL = 200
 # A spreadsheet treats a cell that starts with one of these signs as a formula, and may skip spaces
@@ -37,18 +33,6 @@ LONGEST_CELL = 200
 _FORMULA = re.compile(r'(^|;)(?=(?:[^\S\n]|")*[=+\-@\uff1d\uff0b\uff0d\uff20])', re.MULTILINE)
 _GAP = "  "
 _BELOW_IF_NARROW = ("arguments", "reason")
-
-
-def command_group(help: str) -> typer.Typer:
-    """Makes a command with subcommands. Run without one, it prints its help and exits with 0."""
-    group = typer.Typer(add_completion=False, help=help)
-
-    @group.callback(invoke_without_command=True)
-    def help_without_subcommand(context: typer.Context) -> None:
-        if context.invoked_subcommand is None:
-            print(context.get_help())
-
-    return group
 
 
 def choose_format(as_json: bool, as_csv: bool) -> Format:

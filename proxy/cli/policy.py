@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from proxy.teams.documents import SUFFIXES
 from proxy.teams.policy import Policy
 from proxy.teams.registry import Teams
 
@@ -16,6 +17,6 @@ PolicyOption = Annotated[
 
 def chosen_policy(config: Path | None, name: str, model: str | None = None) -> Policy:
     teams = Teams(config)
-    is_file = name.lower().endswith((".yaml", ".yml"))
+    is_file = name.lower().endswith(SUFFIXES)
     team = teams.from_file(Path(name)) if is_file else teams.named(name)
     return team.for_model(model).policy

@@ -1,26 +1,22 @@
 """`loopfuse replay`: what another policy would have done with the stored conversations."""
 
-import sys
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, get_args
+from typing import get_args
 
 import typer
 from msgspec.structs import asdict
-from rich.console import Console
-from rich.progress import track
 
 from proxy.cli import output
-from proxy.cli.options import ConfigOption, DatabaseOption
-from proxy.cli.output import CsvOption, JsonOption, Record, TeamOption, counted, dollars
+from proxy.cli.options import ConfigOption, CsvOption, DatabaseOption, JsonOption, TeamOption
+from proxy.cli.output import Record, counted, dollars
+from proxy.cli.stored import stored_conversations
 from proxy.cli.time_range import SinceOption, UntilOption, period
-from proxy.logs import printable
 from proxy.relay.rescue_plan import tries
-from proxy.store import queries, tables
+from proxy.store import queries
 from proxy.store.database import Database, opened
 from proxy.store.what_if import Change, WhatIf, what_if
 from proxy.teams.registry import Teams
-from proxy.teams.team import DEFAULT, Team
 
 app = typer.Typer(add_completion=False)
 
@@ -56,30 +52,6 @@ def replay(
         output.print_csv(WhatIf.__struct_fields__, map(asdict, listed))
     else:
         _print_report(listed, counts)
-
-
-def stored_conversations(
-    store: Database, teams: Teams, only: queries.Filter
-) -> Iterator[tuple[queries.Conversation, Team]]:
-    """Yields each conversation with the team whose policy judges it, and shows the progress."""
-    store.require_current()
-    with store.read() as connection:
-        query = queries.select_conversations(only).with_only_columns(tables.conversations.c.id)
-        ids = connection.scalars(query).all()
-    unknown = set()
-    progress: dict[str, Any] = {"console": Console(stderr=True), "transient": True}
-    for conversation_id in track(ids, "Judging", disable=not sys.stderr.isatty(), **progress):
-        with store.read() as connection:
-            conversation = queries.conversation(connection, conversation_id)
-        if conversation is None:  # The conversation was pruned after its id was read.
-            continue
-        name = conversation.summary.team
-        team = teams.get(name)
-        if team is None and name not in unknown:
-            unknown.add(name)
-            note = f"warning: --config has no team {name!r}, so the default policy judges it"
-            print(printable(note), file=sys.stderr)
-        yield conversation, team or teams.named(DEFAULT)
 
 
 def _judged(store: Database, teams: Teams, only: queries.Filter) -> Iterator[WhatIf]:

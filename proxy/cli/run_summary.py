@@ -14,6 +14,8 @@ from proxy.store.records import RequestRecord
 
 
 class Summary:
+    """Adds up the record of each request, as the proxy finishes it."""
+
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
         self.dollars = 0.0
@@ -86,7 +88,10 @@ class Summary:
 
 
 def _rescues_held(url: str | None, request_ids: list[str]) -> int | None:
-    """Asks the audit log, which alone decides that. Returns None if the database is away."""
+    """Counts the rescues that held, which only the audit log knows.
+
+    Returns None if there was no rescue, or if the database can't be read.
+    """
     if request_ids:
         with suppress(SetupError), opened(url) as database, database.read() as connection:
             return queries.rescues_held(connection, request_ids)
