@@ -57,7 +57,7 @@ class Document:
         return self._find(location)[1] == location
 
     def refuse_if_blank(self, advice: str = "write {} for no settings") -> None:
-        """For a file whose loss opens something, and so must not pass for one with no settings."""
+        """Raises if the file is blank. Use it where losing the settings would lift a limit."""
         if self._blank:
             raise BadDocument([printable(f"{self.name}: is empty; restore it, or {advice}")])
 

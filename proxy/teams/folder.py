@@ -98,7 +98,8 @@ class Folder:
                 paths.setdefault(stem, []).append(path)
         if os.path.lexists(self.path / TEAMS):
             for stem, path in yaml_files(self.path / TEAMS):
-                # A team without a file is refused, but the default team without one is open.
+                # A broken link or a folder counts as no file, so its team is refused. The default
+                # team would be open without a file, so its entry is kept, to be reported as broken.
                 if stem == DEFAULT or os.path.isfile(path):  # noqa: PTH113
                     paths.setdefault(f"{TEAMS}/{stem}", []).append(path)
         return {name: stamp for name in sorted(paths) if (stamp := _stamp(paths[name]))}
@@ -121,7 +122,7 @@ def yaml_files(folder: Path) -> list[tuple[str, str]]:
 def _stamp(paths: list[str]) -> _Stamp:
     """Returns the inode, size and times of each path, which change when the file is saved.
 
-    A broken link gives its own, so that it is reported and not taken for a removed file.
+    For a broken link they are the link's own, so it is reported and not taken for a removed file.
     """
     stamp = []
     for path in paths:

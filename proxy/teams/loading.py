@@ -67,7 +67,7 @@ class Loader:
         self._keys = KeyFile(keys=())
         self._strict: Data = {}
         self._access_files: dict[str, Path] = {}  # files whose removal must not take effect
-        self._keyed: set[str] = set()
+        self._keyed: set[str] = set()  # teams that need a key, even if their keys are lost
         self._attempts: dict[str, _Attempt] = {}
         self._errors: list[str] = []
         self.last_good = LastGood({})

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from detectors.findings import RULE_PREFIX
 from detectors.policy.settings import Detectors, Settings, listed
 from proxy.teams.documents import Data, suggestion
-from proxy.teams.policy import Policy
+from proxy.teams.policy import Policy, as_data
 
 Setting = tuple[str, ...]
 
@@ -19,14 +19,14 @@ _ABSENT = object()
 
 class Locks:
     def __init__(self, locked: Sequence[str], default: Policy) -> None:
-        self._default = _plain(default)
+        self._default = as_data(default)
         self._locks = {
             setting: lock for lock in locked for setting in _ways_to_change(tuple(lock.split(".")))
         }
 
     def broken_by(self, policy: Policy) -> dict[Setting, str]:
         """Maps each locked setting that the policy changes to the lock that covers it."""
-        data = _plain(policy) if self._locks else {}
+        data = as_data(policy) if self._locks else {}
         return {
             changed: lock
             for setting, lock in self._covered(data)
@@ -102,12 +102,6 @@ def _ways_to_change(setting: Setting) -> Iterator[Setting]:
                 yield from (("adaptive",), ("patience",), (*_ANY_TOOL, "waits"))
             for switch in ("enabled", "patient", "adaptive") if threshold else ():
                 yield from ((*setting[:2], switch), (*_ANY_TOOL, *setting[:2], switch))
-
-
-def _plain(policy: Policy) -> Data:
-    data = policy.model_dump(mode="json")
-    data["tools"] = policy.model_dump(mode="json", exclude_defaults=True)["tools"]
-    return data
 
 
 def _differences(setting: Setting, locked: Any, value: Any) -> Iterator[Setting]:

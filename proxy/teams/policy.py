@@ -136,10 +136,16 @@ def normalize_overrides(overrides: dict[str, Any], result: BaseModel) -> None:
     overrides |= _same_keys(result.model_dump(mode="json"), overrides)
 
 
-def as_yaml(policy: Policy) -> str:
-    """Returns the whole policy as YAML that is valid as a team's file."""
+def as_data(policy: Policy) -> dict[str, Any]:
+    """Returns the whole policy as plain data. A tool's entry holds only what it changes."""
     data = policy.model_dump(mode="json")
     data["tools"] = policy.model_dump(mode="json", exclude_defaults=True)["tools"]
+    return data
+
+
+def as_yaml(policy: Policy) -> str:
+    """Returns the whole policy as YAML that is valid as a team's file."""
+    data = as_data(policy)
     ordered = {key: data[key] for key in (*_OURS_FIRST, *data)}
     return yaml.safe_dump(ordered, sort_keys=False, width=100)
 
