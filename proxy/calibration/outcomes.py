@@ -19,6 +19,8 @@ from proxy.store.timeline import LoggedMessage
 Outcome = Literal[
     "marked loop", "ended in a loop", "cut short", "in doubt", "ended well", "marked healthy"
 ]
+# The outcomes that speak for a stop, and those that speak against it. "cut short" is in neither: a
+# real stop ended that run, so nobody knows how it would have gone on.
 RIGHT = ("marked loop", "ended in a loop")
 SPARED = ("marked healthy", "ended well", "in doubt")
 

@@ -65,13 +65,14 @@ class Tally:
             outcome = evidence.outcome(replayed.first_stop, replayed.stopped_at)
             trial.stops.append(Stop(replayed, outcome))
             outcomes.add(outcome)
-        marks = {row.mark == "loop" for row in latest_marks(conversation).values()}
-        self.marks.update("loop" if is_loop else "healthy" for is_loop in marks)
+        latest = latest_marks(conversation).values()
+        marks = {"loop" if row.mark == "loop" else "healthy" for row in latest}
+        self.marks.update(marks)
         self.judged += 1
         self.tokens += summary.input_tokens + summary.output_tokens
         self.enforced += bool(summary.nudges or summary.stops)
-        looped = summary.stops or True in marks or outcomes & {*RIGHT, "in doubt"}
-        self.healthy += summary.turns >= LEAST_TURNS and (False in marks or not looped)
+        looped = summary.stops or "loop" in marks or outcomes & {*RIGHT, "in doubt"}
+        self.healthy += summary.turns >= LEAST_TURNS and ("healthy" in marks or not looped)
 
     @property
     def chosen(self) -> Trial | None:
@@ -89,7 +90,7 @@ class Tally:
         return 1 - (1 - CONFIDENCE) ** (1 / self.healthy) if self.healthy else 1
 
     def _judge(self, compiled: CompiledPolicy) -> Judge:
-        """A judge without the policy's rules, whose stops are meant whatever follows them."""
+        """A judge that leaves out the policy's rules. A rule's stop is never a false alarm."""
         if compiled.version not in self._judges:
             self._judges[compiled.version] = Judge(compiled.policy.model_copy(update={"rules": ()}))
         return self._judges[compiled.version]

@@ -45,7 +45,7 @@ def _calls_in_the_loop(conversation: RecordedConversation, stop: Action) -> list
     turns = [turn for turn in part.turns if turn.turn in stop.turns]
     calls = [call for turn in turns for call in turn.calls] + stop.blocked
     if any(not (turn.content_kept or turn.calls) for turn in turns):
-        # An action that was written as text went with the text, but the findings name its tool.
+        # A call that was written as text is lost if no text is stored. The findings name its tool.
         for row in conversation.stored.findings:
             if row.tool and row.turn in (*stop.turns, stop.turn):
                 named = [row.tool, *_QUOTED_NAME.findall(row.reason)]

@@ -44,7 +44,8 @@ class RecordedConversation:
         self.judge = judge
         self.summary = Summary.model_validate(stored.summary)
         self.chains = stored.chains or [[]]
-        self.reset = max((e.turn for e in entries if e.kind == "reset"), default=-1)
+        # The turn at which the counts were last reset, or -1 if they never were.
+        self.reset_turn = max((e.turn for e in entries if e.kind == "reset"), default=-1)
         self._steps: dict[int, list[StepView]] = {}
         self._states: dict[int, State] = {}
 
@@ -94,7 +95,7 @@ class RecordedConversation:
     def released(self) -> bool:
         """Whether the latest stop has been released."""
         stop = self.last_stop
-        if stop is None or not self._came_before("release", stop):
+        if stop is None or not self._came_before(stop, "release"):
             return False
         return is_released(self.finding_of(stop), stop.turn, self.entries)
 
@@ -103,7 +104,7 @@ class RecordedConversation:
 
         Its turn doesn't tell, because a rewind leads to earlier turns after the reset.
         """
-        return (event.turn or 0) <= self.reset and self._came_before("reset", event)
+        return (event.turn or 0) <= self.reset_turn and self._came_before(event, "reset")
 
     def first_nudge_before(self, ending: Action | Attempt) -> Action | None:
         """The first nudge about the loop that led to a stop, a rescue or a later nudge."""
@@ -190,14 +191,14 @@ class RecordedConversation:
         `steps` has already computed it, unless a reset means that earlier turns must be forgotten.
         """
         steps = self.steps(number)
-        if self.reset < 0:
+        if self.reset_turn < 0:
             return self._states[number]
         state = self.judge.start()
         for each in self.chains[number]:
-            if each.message.role == "assistant" and each.turn == self.reset:
+            if each.message.role == "assistant" and each.turn == self.reset_turn:
                 self.judge.forget(state)
             self.judge.advance(state, each.message)
-        if steps and self.reset == steps[-1].turn + 1:
+        if steps and self.reset_turn == steps[-1].turn + 1:
             self.judge.forget(state)
         return state
 
@@ -221,7 +222,8 @@ class RecordedConversation:
             feedback=[schemas.Feedback.model_validate(row) for row in self.stored.feedback],
         )
 
-    def _came_before(self, kind: Kind, event: Action | Row[*tuple[Any, ...]]) -> bool:
+    def _came_before(self, event: Action | Row[*tuple[Any, ...]], kind: Kind) -> bool:
+        """Whether the event came before the latest ledger entry of this kind was written."""
         return event.created_at.timestamp() <= self._written_at.get(kind, math.inf)
 
     def _findings(self, number: int) -> list[Finding]:

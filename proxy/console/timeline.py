@@ -156,7 +156,7 @@ def timeline(part: Part, page: range) -> Timeline:
 
     for action in part.actions:
         events = rows.setdefault(action.turn, Row(action.turn)).events
-        if events and action.kind == "stop" and _alike(events[-1].action, action):
+        if events and action.kind == "stop" and _is_same_stop(events[-1].action, action):
             events[-1].times += 1
         else:
             events.append(Event(action))
@@ -187,7 +187,7 @@ def pages_of(part: Part) -> list[range]:
     return [range(start, end) for start, end in pairwise(edges)]
 
 
-def _alike(one: Action, other: Action) -> bool:
+def _is_same_stop(one: Action, other: Action) -> bool:
     return (one.rung, one.detector, one.fingerprint) == (
         other.rung,
         other.detector,

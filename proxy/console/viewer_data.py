@@ -166,12 +166,6 @@ class ViewerData:
         await self._add_mark(conversation, meant[-1], said.mark, said.note)
         return Marked(turn=meant[-1].turn)
 
-    async def _add_mark(
-        self, conversation: RecordedConversation, stop: Action, mark: Mark, note: str
-    ) -> None:
-        database, stored, author = self.sources.database, conversation.stored, self._author
-        await self.in_thread(lambda: add_mark(database, stored, stop.turn, mark, note, author))
-
     async def reset(self, conversation_id: str, seen_stop: str | None) -> Reset:
         """Lifts any stop, restarts the counts and undoes every release."""
         conversation = await self.conversation(conversation_id)
@@ -190,6 +184,12 @@ class ViewerData:
             LedgerEntry(kind="reset", key=conversation_id, turn=turn, origins=origins)
         )
         return Reset(turn=turn)
+
+    async def _add_mark(
+        self, conversation: RecordedConversation, stop: Action, mark: Mark, note: str
+    ) -> None:
+        database, stored, author = self.sources.database, conversation.stored, self._author
+        await self.in_thread(lambda: add_mark(database, stored, stop.turn, mark, note, author))
 
     async def _origins(self, conversation_id: str, request_ids: Sequence[str]) -> tuple[str, ...]:
         """The first reply of each request's run, or nothing if one of them is unknown."""
