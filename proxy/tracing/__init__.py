@@ -1,4 +1,8 @@
-"""OpenTelemetry traces. `spans` writes them, from an audit record and a `call`."""
+"""Sends an OpenTelemetry span for each request, if the environment asks for traces.
+
+spans  builds and exports the spans
+call   what a span needs to know of a request, besides its audit record
+"""
 
 import logging
 import os

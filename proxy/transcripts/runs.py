@@ -54,7 +54,7 @@ def messages_of(parsed_json: Any) -> list[Message]:
 
     Raises `ValueError`, naming the cause, if the run can't be read.
     """
-    messages = _in_own_format(parsed_json)
+    messages = _in_known_format(parsed_json)
     if messages is None:
         items = _items_of(parsed_json)
         messages = read_items([parsed_json] if items is None else items)
@@ -69,15 +69,15 @@ def chunks_in(values: Iterable[Value | ArrayEnd | BadLine]) -> Iterator[RunChunk
     return _from_format(log, chain(first, rest)) if log else _from_any_shape(chain(first, rest))
 
 
-def _in_own_format(parsed_json: Any) -> list[Message] | None:
+def _in_known_format(parsed_json: Any) -> list[Message] | None:
     """Returns the one run that an agent or tracer saved, or None for any other format."""
     records = parsed_json if isinstance(parsed_json, list) else [parsed_json]
     values = [Value(1, record, None) for record in records]
-    own = _log_format(iter(values))[0] or _format_among(DOCUMENTS, parsed_json)
-    if own is None:
+    file_format = _log_format(iter(values))[0] or _format_among(DOCUMENTS, parsed_json)
+    if file_format is None:
         return None
     runs = []
-    for chunk in _from_format(own, values):
+    for chunk in _from_format(file_format, values):
         if isinstance(chunk, BadLine):
             raise ValueError(chunk.cause)
         if any(message.role == "assistant" for message in chunk.messages):
@@ -114,7 +114,7 @@ def _format_among(formats: tuple[Format, ...], record: Any) -> Format | None:
 
 
 def _from_format(
-    own: Format, values: Iterable[Value | ArrayEnd | BadLine]
+    file_format: Format, values: Iterable[Value | ArrayEnd | BadLine]
 ) -> Iterator[RunChunk | BadLine]:
     faults: list[BadLine] = []
     line = None
@@ -129,17 +129,17 @@ def _from_format(
                 line = value.line
                 yield value
             elif isinstance(value, Value):
-                faults.append(BadLine(value.line, f"not a record of {own.name}"))
+                faults.append(BadLine(value.line, f"not a record of {file_format.name}"))
         # An agent only appends to its log, so a last line that is cut short is still to be written.
         if isinstance(value, BadLine) and value.cause == CUT_SHORT:
             faults[-1] = replace(value, kind="unfinished")
 
     try:
-        for run in own.read(records()):
+        for run in file_format.read(records()):
             complete = all(fault.kind == "unfinished" for fault in faults)
             yield RunChunk(Run(run.id, run.line), run.messages, last=True, complete=complete)
     except (ValueError, RecursionError, Unreadable) as error:
-        faults.append(BadLine(line, f"not readable as {own.name}: {cause_of(error)}"))
+        faults.append(BadLine(line, f"not readable as {file_format.name}: {cause_of(error)}"))
     yield from faults
 
 

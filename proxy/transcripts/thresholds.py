@@ -7,6 +7,7 @@ from msgspec import Struct
 from detectors.builtin.registry import DETECTORS
 from detectors.policy.settings import MOST_TURNS, Settings, listed
 
+# A detector with these settings acts at exactly the count that a flag gives.
 _LITERAL = {"enabled": True, "patient": False, "adaptive": False}
 
 
@@ -28,7 +29,8 @@ class Thresholds(Struct, frozen=True, kw_only=True):
         counts = {name: count for name, count in asked.items() if count}
         raised = {name: n for name, n in counts.items() if n > detectors[name]["nudge_at"]}
         if self.cycle_repeats:
-            # A count of one step reaches N as the last lap begins. These two count every step.
+            # A detector that counts one call's repeats reaches N as the last lap begins, so it gets
+            # N + 1. `no_progress` and `wasted_turns` count every step of a lap, so they are off.
             raised["cycle"] = self.cycle_repeats + 1
             detectors["no_progress"]["enabled"] = detectors["wasted_turns"]["enabled"] = False
 

@@ -42,6 +42,7 @@ def _spans_of(record: Json) -> Iterator[Span]:
     for span in _spans_in(record):
         ids, attributes = span | fields(span.get("context")), _attributes(span)
         status = fields(span.get("status"))
+        # An error's code is 2 in OTLP, or a name such as `STATUS_CODE_ERROR`.
         failed = str(_first(status, "code", "status_code")).upper().endswith(("2", "ERROR"))
         error = (_first(status, "message", "description") or "") if failed else None
         read = _open_inference if "openinference.span.kind" in attributes else _gen_ai

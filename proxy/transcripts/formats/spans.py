@@ -22,7 +22,7 @@ _RECENT_TURNS = 32
 
 class ModelCall(Struct, frozen=True):
     opening: str | None  # The first message of the input. It tells the agents of a trace apart.
-    news: list[Message]  # The part of the input that follows the model's previous reply.
+    new_input: list[Message]  # The part of the input that follows the model's previous reply.
     reply: Message
 
 
@@ -85,9 +85,9 @@ class _Turn:
         if message and position < len(self.calls):
             self._results.setdefault(position, replace(message, call_id=self.calls[position].id))
 
-    def answer_from_input(self, news: list[Message]) -> None:
+    def answer_from_input(self, new_input: list[Message]) -> None:
         positions = {each.id: n for n, each in enumerate(self.calls) if each.id}
-        for n, message in enumerate(each for each in news if each.role == "tool"):
+        for n, message in enumerate(each for each in new_input if each.role == "tool"):
             self.answer(positions.get(message.call_id, n), message)
 
     def messages(self) -> list[Message]:
@@ -126,9 +126,9 @@ def _order(span: Span) -> tuple[float, str, bool]:
 
 
 def _next_turn(previous: _Turn | None, work: ModelCall) -> _Turn:
-    prompts = [each for each in work.news if each.role == "user"]
+    prompts = [each for each in work.new_input if each.role == "user"]
     if previous:
-        previous.answer_from_input(work.news)
+        previous.answer_from_input(work.new_input)
         if previous.calls and not previous.proposes_calls:
             prompts = []  # They only report the results of actions that were written as text.
     return _Turn(prompts, work.reply)
