@@ -1,5 +1,8 @@
 # Like Crush: equal calls and results in a window, and short cycles over tool and target.
 
+# The counts stay the same however long a conversation gets.
+adaptive: []
+
 detectors:
   # A nudge at 3 in 10 steps, and a stop at more than 5.
   repeat: {signature: call_and_result, window: 10, nudge_at: 3, stop_at: 6, patient: false}

@@ -1,5 +1,8 @@
 # Like DeepEval's loop metric: it scores a run and stops nothing.
 
+# The counts stay the same however long a conversation gets.
+adaptive: []
+
 detectors:
   # 3 calls with 90% of their arguments equal.
   similar:

@@ -1,5 +1,8 @@
 # Like LoopGuard: similar calls are one state, and a cycle of states is a loop.
 
+# The counts stay the same however long a conversation gets.
+adaptive: []
+
 detectors:
   # Only makes the states.
   similar: {enabled: false, threshold: 0.75}

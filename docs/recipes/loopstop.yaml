@@ -1,5 +1,8 @@
 # Like loopstop: three literal counts, and nothing else.
 
+# The counts stay the same however long a conversation gets.
+adaptive: []
+
 detectors:
   # 3 identical calls in a row, whatever they return.
   repeat: {signature: call, window: null, nudge_at: 3, stop_at: 4, patient: false}

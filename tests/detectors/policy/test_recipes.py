@@ -49,6 +49,18 @@ def test_a_recipe_switches_every_other_detector_off(name, enabled):
     assert {detector for detector, own in sections.items() if own.get("enabled")} == enabled
 
 
+@pytest.mark.parametrize("name", ["crush", "deepeval", "loopguard", "loopstop"])
+def test_fixed_counts_hold_late_in_a_conversation(name):
+    def verdicts(before):
+        guard = Guard(recipe(name))
+        for number in range(before):
+            guard.record(f"tool_{number}")
+        return [guard.record("search", {"q": "x"}, "nothing").verdict for _ in range(8)]
+
+    assert "nudge" in verdicts(0)
+    assert verdicts(0) == verdicts(30) == verdicts(210)
+
+
 class TestLoopstop:
     def test_four_identical_calls_and_results_give_the_first_and_third_finding(self):
         analysis = analyze([("search", {"q": "x"}, "nothing")] * 4, recipe("loopstop"))
