@@ -122,7 +122,7 @@ def _print_wrong_stops(trial: Trial) -> None:
     )
     print()
     if first := next((it for it, outcome in wrong if outcome != "marked healthy"), None):
-        print("If one was a loop after all, say so and calibrate again. For example:")
+        print("If one was a loop after all, say so in the same database and calibrate again:")
         print(printable(f"  loopfuse mark {shlex.quote(first.id)} loop --turn {first.first_stop}"))
         print()
 
