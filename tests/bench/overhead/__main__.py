@@ -51,14 +51,9 @@ def keep_to_loopback():
     """Portkey listens on every interface, so the whole run moves to where there is only one."""
     if [name for _, name in socket.if_nameindex()] == ["lo"]:
         return
-    namespace = [
-        "unshare",
-        "--map-root-user",
-        "--net",
-        "sh",
-        "-c",
-        'ip link set lo up && exec "$@"',
-    ]
+    # Postgres refuses to run as root, and in a user namespace root can become no one else.
+    rights = ["--map-current-user", "--keep-caps"] if os.geteuid() else []
+    namespace = ["unshare", *rights, "--net", "sh", "-c", 'ip link set lo up && exec "$@"']
     if subprocess.run([*namespace, "sh", "true"], check=False).returncode:
         sys.exit("Portkey needs a network namespace. Leave it out: --only loopfuse litellm nginx")
     os.execvp(namespace[0], [*namespace, "sh", *sys.orig_argv])

@@ -9,6 +9,17 @@ import pytest
 
 from tests.bench.overhead.peers import ROOT
 from tests.bench.overhead.report import report
+from tests.harness.postgres import find_binaries, not_installed
+
+POSTGRES_IN_NAMESPACE = """
+import socket
+from tests.bench.overhead.__main__ import keep_to_loopback
+from tests.harness.postgres import Postgres, find_binaries
+
+keep_to_loopback()
+Postgres(find_binaries()).close()
+print(*(name for _, name in socket.if_nameindex()))
+"""
 
 
 def test_targets_are_judged_on_ratios_and_latency_is_what_is_added():
@@ -46,3 +57,14 @@ def test_it_runs(tmp_path):
     assert "CPU, warm, Gemini" in done.stdout
     assert "20 new histories" in done.stdout
     assert "20 whole" in done.stdout
+
+
+@pytest.mark.slow
+def test_postgres_starts_in_the_namespace_that_has_only_loopback():
+    if not find_binaries():
+        not_installed("Postgres")
+    command = [sys.executable, "-c", POSTGRES_IN_NAMESPACE]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    if "needs a network namespace" in done.stderr:
+        pytest.skip("this user may not make a network namespace")
+    assert done.stdout == "lo\n", done.stderr
