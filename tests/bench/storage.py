@@ -128,11 +128,13 @@ def measure_growth(new_url, folder):
                 empty = size(database)
                 server = Server(folder / f"server{turns}", "--upstream", model.url, database=url)
                 try:
-                    client = Agent(server.openai(), tool=lambda call: dice.randbytes(500).hex())
+                    client = Agent(server.openai(), tool=lambda _: dice.randbytes(400).hex(" ", 2))
                     client.run(turns)
                 finally:
                     server.stop()
                 assert len(client.steps) == turns
+                # A turn with a finding also stores a checkpoint.
+                assert not rows(database, "SELECT 1 FROM findings")
                 grown = size(database) - empty
             sent = sum(len(asked.body) for asked in model.asked)
             model.asked.clear()

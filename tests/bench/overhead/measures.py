@@ -103,11 +103,12 @@ async def agent(driver):
 
 
 async def stream(driver):
-    agents = driver.conversations(3, 97)
-    await driver.batch("unmeasured", driver.requests(agents))
-    for _ in range(driver.scaled(7)):
-        bodies = [one.streamed_request(driver.mock, 200, _CHUNK_GAP)[0] for one in agents]
-        yield await driver.batch("stream", bodies)
+    for _ in range(driver.scaled(5)):  # new conversations each time, to stay near 100 turns
+        agents = driver.conversations(3, 97)
+        await driver.batch("unmeasured", driver.requests(agents))
+        for _ in range(7):
+            bodies = [one.streamed_request(driver.mock, 200, _CHUNK_GAP)[0] for one in agents]
+            yield await driver.batch("stream", bodies)
 
 
 async def long(driver):
