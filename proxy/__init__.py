@@ -1,7 +1,7 @@
 """The server and the command. docs/architecture.md lists the folders and follows a request.
 
 server          runs the application on uvicorn
-http1           uvicorn's HTTP protocol, with a fix for Java's client
+http1           uvicorn's HTTP protocol, with a fix for Java's client and a count of connections
 app             sends providers' routes to the relay, and the rest to FastAPI
 services        what one worker keeps for as long as it runs
 large_requests  keeps one large request from stalling the others

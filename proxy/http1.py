@@ -5,6 +5,7 @@ uvicorn's other protocol, h11, keeps it, but costs far more CPU. So the offer is
 httptools sees it, using only methods of `asyncio.Protocol`.
 """
 
+import asyncio
 import re
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -15,6 +16,12 @@ _HEAD_WITH_OFFER = re.compile(
 
 
 class Http1(HttpToolsProtocol):
+    accepted = 0  # the connections that this worker has accepted
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        Http1.accepted += 1
+        super().connection_made(transport)
+
     def data_received(self, data: bytes) -> None:
         if head := _HEAD_WITH_OFFER.match(data):
             data = head[1] + data[head.end() :]

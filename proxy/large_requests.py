@@ -6,14 +6,16 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import TypeVar
 
+from proxy.http1 import Http1
+
 T = TypeVar("T")
 
 LARGE_BYTES = 1024 * 1024
 _SLICE_SECONDS = 0.005
-# The rounds of the event loop that others get after each slice. A whole request takes about ten,
-# and uvloop accepts only one connection in each.
+# The rounds of the event loop that others get after each slice. A whole request takes about ten.
 _ROUNDS = 16
 _LONGEST_PAUSE_SECONDS = 0.02  # Rounds are long on a busy worker, and large requests must go on.
+_LONGEST_PAUSE_TO_ACCEPT_SECONDS = 0.1
 _COLD_AT_ONCE = 2
 _MOST_WAITING_BYTES = 32 << 20  # Past this, cold histories wait outside the queue, compressed.
 
@@ -85,8 +87,15 @@ class ColdQueue:
 
 
 async def _let_others_run() -> None:
-    until = time.perf_counter() + _LONGEST_PAUSE_SECONDS
+    began, accepted = time.perf_counter(), Http1.accepted
     for _ in range(_ROUNDS):
         await asyncio.sleep(0)
-        if time.perf_counter() > until:
+        if time.perf_counter() - began > _LONGEST_PAUSE_SECONDS:
+            break
+    # uvloop accepts one connection a round, so the pause lasts while more are waiting. Otherwise a
+    # small request that connects behind a burst would wait for slice after slice to be accepted.
+    while Http1.accepted > accepted:
+        accepted = Http1.accepted
+        await asyncio.sleep(0)
+        if time.perf_counter() - began > _LONGEST_PAUSE_TO_ACCEPT_SECONDS:
             break

@@ -1,15 +1,22 @@
 """Many or huge requests at once."""
 
 import asyncio
+import itertools
 import json
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
+import uvicorn
+import uvloop
+from uvicorn.server import ServerState
 
 from proxy import large_requests
 from proxy.dialects.chat import CHAT as CHAT_DIALECT
+from proxy.http1 import Http1
 from proxy.large_requests import ColdQueue
 from proxy.relay.incoming import is_slow_to_parse
 from tests.harness.wire import Say
@@ -60,6 +67,30 @@ def test_cold_bodies_give_way_to_others_but_not_for_long(monkeypatch, round_seco
 
     asyncio.run(burst())
     assert order == expected
+
+
+@pytest.mark.parametrize(("round_seconds", "all_accepted"), [(0, True), (0.01, False)])
+def test_cold_bodies_give_way_to_waiting_connections_but_not_for_long(
+    monkeypatch, round_seconds, all_accepted
+):
+    clock = SimpleNamespace(perf_counter=itertools.count(0, round_seconds).__next__)
+    monkeypatch.setattr(large_requests, "time", clock)
+    config, state = uvicorn.Config(lambda: None, log_config=None), ServerState()
+
+    async def accepted_before_a_cold_body():
+        loop = asyncio.get_running_loop()
+        server = await loop.create_server(lambda: Http1(config, state, {}), "127.0.0.1", 0)
+        with ExitStack() as stack:
+            stack.callback(server.close)
+            for _ in range(80):
+                stack.enter_context(socket.create_connection(server.sockets[0].getsockname()))
+            await ColdQueue().wait_to_parse(1)
+            accepted = list(state.connections)
+        for connection in accepted:
+            connection.shutdown()
+        return len(accepted)
+
+    assert (uvloop.run(accepted_before_a_cold_body()) == 80) == all_accepted
 
 
 def test_requests_that_leave_the_queue_give_their_room_back():
