@@ -133,7 +133,7 @@ def measure_growth(new_url, folder):
                 finally:
                     server.stop()
                 assert len(client.steps) == turns
-                # A turn with a finding also stores a checkpoint.
+                # The results must read as words: a finding would add a checkpoint to each turn.
                 assert not rows(database, "SELECT 1 FROM findings")
                 grown = size(database) - empty
             sent = sum(len(asked.body) for asked in model.asked)

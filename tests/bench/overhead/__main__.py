@@ -51,7 +51,8 @@ def keep_to_loopback():
     """Portkey listens on every interface, so the whole run moves to where there is only one."""
     if [name for _, name in socket.if_nameindex()] == ["lo"]:
         return
-    # Postgres refuses to run as root, and in a user namespace root can become no one else.
+    # Postgres refuses to run as root. So other users keep their own id in the namespace, and root
+    # gets no user namespace, in which it could not switch to `nobody`.
     rights = ["--map-current-user", "--keep-caps"] if os.geteuid() else []
     namespace = ["unshare", *rights, "--net", "sh", "-c", 'ip link set lo up && exec "$@"']
     if subprocess.run([*namespace, "sh", "true"], check=False).returncode:

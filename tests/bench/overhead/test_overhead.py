@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import subprocess
 import sys
 
@@ -60,6 +61,7 @@ def test_it_runs(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("unshare"), reason="unshare is not installed")
 def test_postgres_starts_in_the_namespace_that_has_only_loopback():
     if not find_binaries():
         not_installed("Postgres")
